@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.16)
+project(spent VERSION 0.1.0 LANGUAGES C)
+
+option(SPENT_TESTS "Build the unit tests" OFF)
+option(SPENT_WERROR "Treat warnings as errors" OFF)
+set(SPENT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib liblzma)
+find_library(IBERTY iberty REQUIRED)
+
+add_compile_definitions(_GNU_SOURCE SPENT_RELEASE="${PROJECT_VERSION}")
+# Vectors and rows are also reached through their untyped forms.
+add_compile_options(-fno-strict-aliasing -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers -Wno-format-nonliteral)
+if(SPENT_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(SPENT_SANITIZE)
+    add_compile_options(-fsanitize=${SPENT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${SPENT_SANITIZE})
+endif()
+
+file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER CORE_SOURCES EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(core STATIC ${CORE_SOURCES})
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_executable(spent src/cli/main.c)
+target_link_libraries(spent PRIVATE core)
+install(TARGETS spent)
+
+add_executable(wordcount examples/wordcount.c)
+
+if(SPENT_TESTS)
+    add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,45 @@
+/* The selected weight divided into rows by one key, with the call tree over those rows. */
+#pragma once
+
+#include "analysis/call_tree.h"
+
+enum key {
+    KEY_FUNCTION,
+    KEY_MODULE,
+    KEY_LINE,
+    KEY_THREAD,
+    KEY_PROCESS,
+    KEY_CATEGORY,
+    KEY_COUNT,
+    KEY_NAME, /* functions of one name are one row, as in formats that have only names */
+};
+
+const char *key_name(enum key key);
+/* Whether its rows are frames of stacks, and so call each other. */
+bool key_has_stacks(enum key key);
+
+/* The texts belong to the profile or the breakdown. */
+struct row {
+    const char *name;
+    const char *function; /* of a line; else NULL */
+    u32 module;           /* these three are 0 where unknown or without meaning */
+    u32 file, line;
+    u32 members; /* how many threads or processes have this name */
+    enum function_kind kind;
+    enum category category;
+    struct weight self, total; /* recursion counts once */
+};
+
+struct breakdown {
+    const struct profile *profile;
+    enum key key;
+    VECTOR(struct row) rows; /* from 1, largest self first */
+    struct call_tree tree;
+    struct arena names;
+};
+
+void breakdown_init(struct breakdown *breakdown, const struct selected *selected, enum key key);
+void breakdown_deinit(struct breakdown *breakdown);
+
+/* The rows that a user means by `name`: those called exactly that, or else the one function that it is a part of. */
+MUST_USE struct error *breakdown_find(const struct breakdown *breakdown, const char *name, id_vector *rows);

@@ -1,0 +1,69 @@
+#include "analysis/findings/finders.h"
+#include "base/text.h"
+
+static const double WORTH_A_NOTE = 0.05, WORTH_A_PROBLEM = 0.5;
+enum { LEAST_SAMPLES = 3, MOST_MODULES = 3 };
+
+static bool is_packaged(const char *path)
+{
+    return (text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/")) ||
+           text_starts_with(path, "/lib") || text_starts_with(path, "/bin/") || text_starts_with(path, "/sbin/");
+}
+
+struct explanation {
+    const char *cause, *advice;
+};
+
+static struct explanation explain(const struct module *module, const char *path)
+{
+    if (module->kind == MODULE_KERNEL)
+        return (struct explanation){"whose symbols are hidden",
+                                    "Run as root, or allow it with: sudo sysctl kernel.kptr_restrict=0"};
+    if (module->kind == MODULE_ANONYMOUS)
+        return (struct explanation){"which no file describes", "It is probably a JIT compiler's output."};
+    if (module->flags & MODULE_UNREADABLE)
+        return (struct explanation){"which was deleted, rebuilt or unreadable before its names could be read",
+                                    "Keep the file in place and readable while it runs, and record again."};
+    if (is_packaged(path))
+        return (struct explanation){"which is stripped",
+                                    "Install its debug package (-dbgsym or -debuginfo), or record with "
+                                    "DEBUGINFOD_URLS=https://debuginfod.elfutils.org/ to download the names."};
+    return (struct explanation){
+        module->flags & MODULE_HAS_SYMBOL_TABLE ? "whose symbol table leaves them out" : "which is stripped",
+        "Build it with -g and do not strip it, or put its debug file beside it, and record again."};
+}
+
+static void report_module(struct overview *overview, u32 id, u64 value)
+{
+    const struct module *module = &overview->profile->modules.items[id];
+    struct explanation explanation = explain(module, profile_text(overview->profile, module->path));
+    u64 total = overview->selected.total.value;
+    overview_add_finding(overview, (struct finding){
+                                       "missing-symbols",
+                                       share_of(value, total) >= WORTH_A_PROBLEM ? SEVERITY_PROBLEM : SEVERITY_NOTE,
+                                       format_text("%s of the %s is in nameless functions of %s, %s.",
+                                                   format_percent(value, total).text, overview_subject(overview),
+                                                   profile_module_name(overview->profile, id), explanation.cause),
+                                       copy_text(explanation.advice),
+                                   });
+}
+
+void find_missing_symbols(struct overview *overview)
+{
+    const struct profile *profile = overview->profile;
+    SCOPED_FREE struct weight *nameless = NEW_ARRAY(struct weight, profile->modules.count);
+    /* Nothing can be installed for the vDSO. */
+    EACH_ROW (row, &overview->functions.rows)
+        if (row->kind == FUNCTION_NAMELESS && row->module && profile->modules.items[row->module].kind != MODULE_VDSO)
+            weight_add(&nameless[row->module], row->self);
+    for (int shown = 0; shown < MOST_MODULES; shown++) {
+        u32 worst = 0;
+        for (u32 id = 1; id < profile->modules.count; id++)
+            worst = nameless[id].value > nameless[worst].value ? id : worst;
+        if (nameless[worst].samples < LEAST_SAMPLES ||
+            share_of(nameless[worst].value, overview->selected.total.value) < WORTH_A_NOTE)
+            return;
+        report_module(overview, worst, nameless[worst].value);
+        nameless[worst] = (struct weight){0};
+    }
+}

@@ -1,0 +1,134 @@
+#include "analysis/grouping.h"
+
+#include "base/text.h"
+
+/* Rows are told apart by text and not by ids, so that the same function in two builds is one row. */
+struct row_identity {
+    const char *name, *module, *file;
+    u32 number;
+};
+
+struct wanted {
+    const struct grouping *grouping;
+    struct row_identity identity;
+};
+
+/* Numbers the static functions of a module that share a name and have no file to tell them apart. */
+static u32 *number_twins(const struct profile *profile)
+{
+    u32 *twins = NEW_ARRAY(u32, profile->functions.count);
+    SCOPED(map_deinit) struct map seen = {0};
+    EACH_ROW (function, &profile->functions) {
+        if (function->file || !function->address)
+            continue;
+        u64 key = pair_key(function->name, function->module), before = map_get(&seen, key);
+        twins[ROW_ID(function, &profile->functions)] = (u32)before;
+        map_put(&seen, key, before + 1);
+    }
+    return twins;
+}
+
+void grouping_init(struct grouping *grouping, struct breakdown *breakdown)
+{
+    *grouping = (struct grouping){.breakdown = breakdown, .twins = number_twins(breakdown->profile)};
+    vector_push(&grouping->identities, (struct row_identity){0});
+    vector_push(&breakdown->rows, (struct row){.name = ""});
+}
+
+void grouping_deinit(struct grouping *grouping)
+{
+    id_index_deinit(&grouping->index);
+    vector_deinit(&grouping->identities);
+    map_deinit(&grouping->entities_seen);
+    free(grouping->twins);
+}
+
+static bool is_wanted(const void *argument, u32 id)
+{
+    const struct wanted *wanted = argument;
+    const struct row_identity *a = &wanted->identity, *b = &wanted->grouping->identities.items[id];
+    return a->number == b->number && text_equals(a->name, b->name) && text_equals(a->module, b->module) &&
+           text_equals(a->file, b->file);
+}
+
+static u32 intern_row(struct grouping *grouping, struct row row, u32 number)
+{
+    struct breakdown *breakdown = grouping->breakdown;
+    const struct profile *profile = breakdown->profile;
+    struct wanted wanted = {grouping,
+                            {row.name, profile_text(profile, profile->modules.items[row.module].path),
+                             profile_text(profile, row.file), number}};
+    u64 hash = hash_bytes(row.name, strlen(row.name)) +
+               hash_bytes(wanted.identity.module, strlen(wanted.identity.module)) + number;
+    u32 id = id_index_intern(&grouping->index, hash, is_wanted, &wanted, (u32)breakdown->rows.count);
+    if (id == breakdown->rows.count) {
+        wanted.identity.name = row.name = arena_copy(&breakdown->names, row.name, strlen(row.name));
+        vector_push(&grouping->identities, wanted.identity);
+        vector_push(&breakdown->rows, row);
+    }
+    return id;
+}
+
+u32 grouping_unknown_row(struct grouping *grouping)
+{
+    return intern_row(grouping, (struct row){.name = UNKNOWN_NAME, .kind = FUNCTION_MARKER}, 0);
+}
+
+static u32 line_row(struct grouping *grouping, const struct frame *frame, struct row row)
+{
+    const struct profile *profile = grouping->breakdown->profile;
+    bool has_line = frame->file && frame->line;
+    SCOPED_FREE char *name =
+        has_line ? format_text("%s:%" PRIu32, path_base_name(profile_text(profile, frame->file)), frame->line)
+                 : format_text("%s (no line)", row.name);
+    row.function = has_line ? row.name : NULL;
+    row.name = name;
+    row.file = has_line ? frame->file : 0;
+    row.line = has_line ? frame->line : 0;
+    return intern_row(grouping, row, 0);
+}
+
+u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame)
+{
+    const struct profile *profile = grouping->breakdown->profile;
+    const struct function *function = &profile->functions.items[frame->function];
+    struct row row = {
+        .name = profile_text(profile, function->name), .kind = function->kind, .category = function->category};
+    enum key key = grouping->breakdown->key;
+    if (function->kind > FUNCTION_NAMELESS) {
+        bool is_scaffolding = function->kind == FUNCTION_CUT || text_equals(row.name, SIGNAL_FRAME_NAME);
+        return is_scaffolding && (key == KEY_MODULE || key == KEY_CATEGORY) ? 0 : intern_row(grouping, row, 0);
+    }
+    if (key == KEY_NAME)
+        return intern_row(grouping, row, function->category == CATEGORY_KERNEL);
+    if (key == KEY_CATEGORY)
+        return intern_row(grouping,
+                          (struct row){.name = category_name(function->category), .category = function->category}, 0);
+    row.module = function->module;
+    if (key == KEY_MODULE)
+        return row.module
+                   ? intern_row(grouping,
+                                (struct row){.name = profile_module_name(profile, row.module), .module = row.module}, 0)
+                   : grouping_unknown_row(grouping);
+    if (key == KEY_LINE)
+        return line_row(grouping, frame, row);
+    row.file = function->file;
+    row.line = function->line;
+    return intern_row(grouping, row, grouping->twins[frame->function]);
+}
+
+u32 grouping_context_row(struct grouping *grouping, const struct context *context)
+{
+    const struct profile *profile = grouping->breakdown->profile;
+    u32 id = grouping->breakdown->key == KEY_THREAD ? context->thread : context->process;
+    if (!id && profile_reason(profile, ROW_ID(context, &profile->contexts)) >= REASON_KERNEL)
+        return intern_row(grouping, (struct row){.name = UNSAMPLED_NAME, .kind = FUNCTION_UNSAMPLED}, 0);
+    if (!id)
+        return grouping_unknown_row(grouping);
+    const struct entity *entity = &profile->entities.items[id];
+    SCOPED_FREE char *number = entity->name ? NULL : format_text("[%" PRIu32 "]", entity->number);
+    u32 row = intern_row(grouping, (struct row){.name = number ?: profile_text(profile, entity->name)}, 0);
+    grouping->breakdown->rows.items[row].members += !map_get(&grouping->entities_seen, id);
+    map_put(&grouping->entities_seen, id, 1);
+    return row;
+}

@@ -1,0 +1,20 @@
+/* Decides which row a frame or a context belongs to. Private to breakdown.c. */
+#pragma once
+
+#include "analysis/breakdown.h"
+
+struct grouping {
+    struct breakdown *breakdown;
+    struct id_index index;
+    VECTOR(struct row_identity) identities; /* by row */
+    struct map entities_seen;
+    u32 *twins; /* by function */
+};
+
+void grouping_init(struct grouping *grouping, struct breakdown *breakdown);
+void grouping_deinit(struct grouping *grouping);
+
+/* These add the row if it is new. A frame that the key passes over gives 0. */
+u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame);
+u32 grouping_context_row(struct grouping *grouping, const struct context *context);
+u32 grouping_unknown_row(struct grouping *grouping);

@@ -1,0 +1,103 @@
+#include "analysis/overview.h"
+
+#include "analysis/findings/finders.h"
+#include "base/text.h"
+
+static void (*const finders[])(struct overview *overview) = {find_cut_stacks, find_missing_symbols};
+
+static void measure_quality(struct overview *overview)
+{
+    const struct breakdown *functions = &overview->functions;
+    struct quality *quality = &overview->quality;
+    EACH_CHILD (root, &functions->tree, 0) {
+        const struct tree_node *node = &functions->tree.nodes.items[root];
+        enum function_kind kind = functions->rows.items[node->row].kind;
+        weight_add(kind == FUNCTION_CUT         ? &quality->cut
+                   : kind == FUNCTION_UNSAMPLED ? &quality->unsampled
+                                                : &quality->whole,
+                   node->total);
+    }
+    for (u32 context = 0; context < overview->profile->contexts.count; context++)
+        weight_add(&quality->by_reason[profile_reason(overview->profile, context)],
+                   overview->selected.contexts[context]);
+}
+
+/* After exec a process is a new entity, but people count it and its thread once. */
+static u32 before_any_exec(const struct profile *profile, u32 process)
+{
+    const struct entity *entities = profile->entities.items;
+    while (entities[process].parent && entities[entities[process].parent].number == entities[process].number)
+        process = entities[process].parent;
+    return process;
+}
+
+static void count_entities(struct overview *overview)
+{
+    const struct profile *profile = overview->profile;
+    SCOPED(map_deinit) struct map processes = {0}, threads = {0};
+    EACH_ROW (context, &profile->contexts) {
+        if (weight_is_zero(overview->selected.contexts[ROW_ID(context, &profile->contexts)]))
+            continue;
+        u32 process = before_any_exec(profile, context->process);
+        bool is_main =
+            process && profile->entities.items[context->thread].number == profile->entities.items[process].number;
+        if (process)
+            map_put(&processes, process, 1);
+        if (context->thread)
+            map_put(&threads, is_main ? process : context->thread, 1);
+    }
+    overview->process_count = processes.count;
+    overview->thread_count = threads.count;
+}
+
+void overview_add_finding(struct overview *overview, struct finding finding)
+{
+    vector_push(&overview->findings, finding);
+    struct finding *findings = overview->findings.items;
+    for (size_t i = overview->findings.count - 1; i && findings[i - 1].severity < finding.severity; i--) {
+        findings[i] = findings[i - 1];
+        findings[i - 1] = finding;
+    }
+}
+
+struct error *overview_init(struct overview *overview, const struct profile *profile, const struct selection *selection)
+{
+    *overview = (struct overview){.profile = profile};
+    TRY(select_samples(profile, selection, &overview->selected));
+    breakdown_init(&overview->functions, &overview->selected, KEY_FUNCTION);
+    measure_quality(overview);
+    count_entities(overview);
+    for (size_t i = 0; i < COUNT_OF(finders); i++)
+        finders[i](overview);
+    return NULL;
+}
+
+void overview_deinit(struct overview *overview)
+{
+    VECTOR_EACH (finding, &overview->findings) {
+        free(finding->message);
+        free(finding->advice);
+    }
+    vector_deinit(&overview->findings);
+    breakdown_deinit(&overview->functions);
+    selected_deinit(&overview->selected);
+}
+
+enum reason quality_main_reason(const struct quality *quality, enum reason first, enum reason last)
+{
+    enum reason main_reason = REASON_NONE;
+    u64 most = 0;
+    for (enum reason reason = first; reason <= last; reason++) {
+        if (quality->by_reason[reason].value > most) {
+            most = quality->by_reason[reason].value;
+            main_reason = reason;
+        }
+    }
+    return main_reason;
+}
+
+const char *overview_subject(const struct overview *overview)
+{
+    const char *name = profile_text(overview->profile, overview_metric(overview)->name);
+    return text_equals(name, CPU_METRIC) ? "CPU time" : name;
+}

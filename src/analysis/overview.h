@@ -1,0 +1,42 @@
+/* What every report says besides its rows: the run, how good the data is, and the findings. */
+#pragma once
+
+#include "analysis/breakdown.h"
+
+enum severity { SEVERITY_NOTE, SEVERITY_PROBLEM };
+
+struct finding {
+    const char *id;
+    enum severity severity;
+    char *message, *advice;
+};
+
+struct quality {
+    struct weight whole, cut, unsampled;
+    struct weight by_reason[REASON_COUNT];
+};
+
+struct overview {
+    const struct profile *profile;
+    struct selected selected;
+    struct breakdown functions;
+    struct quality quality;
+    size_t thread_count, process_count; /* that have some of the selected weight */
+    VECTOR(struct finding) findings;    /* problems first */
+};
+
+/* The caller deinitialises `overview` whatever the result. */
+MUST_USE struct error *overview_init(struct overview *overview, const struct profile *profile,
+                                     const struct selection *selection);
+void overview_deinit(struct overview *overview);
+
+/* The reason in [first, last] with the most weight. */
+enum reason quality_main_reason(const struct quality *quality, enum reason first, enum reason last);
+
+static inline const struct metric *overview_metric(const struct overview *overview)
+{
+    return &overview->profile->metrics.items[overview->selected.metric];
+}
+
+/* What the percentages are of, in a sentence: "CPU time", "page-faults". */
+const char *overview_subject(const struct overview *overview);

@@ -1,0 +1,175 @@
+#include "analysis/selection.h"
+
+#include <regex.h>
+
+#include "base/text.h"
+
+void selection_deinit(struct selection *selection)
+{
+    vector_deinit(&selection->pids);
+    vector_deinit(&selection->tids);
+}
+
+void selected_deinit(struct selected *selected)
+{
+    free(selected->metrics);
+    free(selected->nodes);
+    free(selected->centres);
+    free(selected->contexts);
+    *selected = (struct selected){0};
+}
+
+static struct error *find_metric(const struct profile *profile, const char *name, u32 *id)
+{
+    SCOPED_BUFFER(names);
+    EACH_ROW (metric, &profile->metrics) {
+        const char *own_name = profile_text(profile, metric->name);
+        if (name ? text_equals(own_name, name) : metric->flags & METRIC_IS_DEFAULT) {
+            *id = ROW_ID(metric, &profile->metrics);
+            return NULL;
+        }
+        buffer_printf(&names, "%s%s", names.size ? ", " : "", own_name);
+    }
+    *id = 1;
+    if (profile->metrics.count == 1)
+        return error_failure("the profile has no metrics");
+    if (!name)
+        return NULL;
+    return error_advise(error_failure("the profile has no metric '%s'", name), "It has: %s", buffer_text(&names));
+}
+
+/* A compiled pattern that remembers its answer for each string. */
+struct matcher {
+    const struct profile *profile;
+    regex_t regex;
+    enum { UNTRIED, MATCHES, DIFFERS } __attribute__((packed)) * answers; /* NULL without a pattern */
+};
+
+struct filter {
+    struct matcher matchers[PATTERN_COUNT];
+    bool *keeps_context, *keeps_node, *keeps_centre;
+};
+
+static struct error *matcher_init(struct matcher *matcher, const struct profile *profile, const char *pattern)
+{
+    int failure = pattern ? regcomp(&matcher->regex, pattern, REG_EXTENDED | REG_NOSUB) : 0;
+    if (failure) {
+        char why[128];
+        regerror(failure, &matcher->regex, why, sizeof why);
+        return error_advise(error_usage("'%s' is not a regular expression: %s", pattern, why),
+                            "Put a backslash before ( ) [ + * and ? to mean the character itself.");
+    }
+    matcher->profile = profile;
+    matcher->answers = pattern ? allocate_zeroed(profile->strings.count, sizeof *matcher->answers) : NULL;
+    return NULL;
+}
+
+static bool matches(struct matcher *matcher, u32 string)
+{
+    if (matcher->answers[string] == UNTRIED)
+        matcher->answers[string] =
+            regexec(&matcher->regex, profile_text(matcher->profile, string), 0, NULL, 0) ? DIFFERS : MATCHES;
+    return matcher->answers[string] == MATCHES;
+}
+
+static void filter_deinit(struct filter *filter)
+{
+    for (size_t i = 0; i < PATTERN_COUNT; i++) {
+        if (filter->matchers[i].answers)
+            regfree(&filter->matchers[i].regex);
+        free(filter->matchers[i].answers);
+    }
+    free(filter->keeps_context);
+    free(filter->keeps_node);
+    free(filter->keeps_centre);
+}
+
+/* For each node, whether a function in its stack matches. All are `otherwise` where there is no pattern. */
+static bool *matching_stacks(struct matcher *matcher, bool otherwise)
+{
+    const struct profile *profile = matcher->profile;
+    bool *stacks = NEW_ARRAY(bool, profile->nodes.count);
+    if (!matcher->answers)
+        return memset(stacks, otherwise, profile->nodes.count);
+    SCOPED_FREE bool *frames = NEW_ARRAY(bool, profile->frames.count);
+    EACH_ROW (frame, &profile->frames)
+        frames[ROW_ID(frame, &profile->frames)] =
+            frames[frame->caller] || matches(matcher, profile->functions.items[frame->function].name);
+    EACH_ROW (node, &profile->nodes)
+        stacks[ROW_ID(node, &profile->nodes)] =
+            stacks[node->parent] || frames[profile->locations.items[node->location].frame];
+    return stacks;
+}
+
+static bool keeps_entity(struct matcher *matcher, const id_vector *numbers, u32 id)
+{
+    const struct entity *entity = &matcher->profile->entities.items[id];
+    bool is_listed = !numbers->count;
+    VECTOR_EACH (number, numbers)
+        is_listed |= id && *number == entity->number;
+    return is_listed && (!matcher->answers || (id && matches(matcher, entity->name)));
+}
+
+static struct error *filter_init(struct filter *filter, const struct profile *profile,
+                                 const struct selection *selection)
+{
+    struct matcher *matchers = filter->matchers;
+    for (size_t i = 0; i < PATTERN_COUNT; i++)
+        TRY(matcher_init(&matchers[i], profile, selection->patterns[i]));
+    filter->keeps_centre = matching_stacks(&matchers[PATTERN_CENTRE], true);
+    filter->keeps_node = matching_stacks(&matchers[PATTERN_FOCUS], true);
+    SCOPED_FREE bool *ignored = matching_stacks(&matchers[PATTERN_IGNORE], false);
+    for (size_t id = 0; id < profile->nodes.count; id++)
+        filter->keeps_node[id] &= !ignored[id];
+
+    filter->keeps_context = NEW_ARRAY(bool, profile->contexts.count);
+    VECTOR_EACH (context, &profile->contexts)
+        filter->keeps_context[ROW_ID(context, &profile->contexts)] =
+            keeps_entity(&matchers[PATTERN_PROCESS], &selection->pids, context->process) &&
+            keeps_entity(&matchers[PATTERN_THREAD], &selection->tids, context->thread) &&
+            keeps_entity(&matchers[PATTERN_FIBER], &(id_vector){0}, context->fiber);
+    return NULL;
+}
+
+static bool is_in_range(const struct selection *selection, u64 time)
+{
+    return !selection->has_time_range || (time >= selection->from && time < selection->until);
+}
+
+static void sum_samples(const struct selection *selection, const struct filter *filter, struct selected *selected)
+{
+    EACH_SAMPLE (sample, &selected->profile->samples) {
+        struct weight weight = {sample->value, sample->count};
+        weight_add(&selected->metrics[sample->metric], weight);
+        if (sample->metric != selected->metric || !is_in_range(selection, sample->time) ||
+            !filter->keeps_context[sample->context] || !filter->keeps_node[sample->node] ||
+            !filter->keeps_centre[sample->centre])
+            continue;
+        weight_add(&selected->nodes[sample->node], weight);
+        weight_add(&selected->centres[sample->centre], weight);
+        weight_add(&selected->contexts[sample->context], weight);
+        weight_add(&selected->total, weight);
+    }
+}
+
+struct error *select_samples(const struct profile *profile, const struct selection *selection,
+                             struct selected *selected)
+{
+    *selected = (struct selected){.profile = profile};
+    TRY(find_metric(profile, selection->metric, &selected->metric));
+    if (selection->has_time_range && !(profile->metrics.items[selected->metric].flags & METRIC_HAS_TIMES))
+        return error_advise(error_failure("this profile does not say when its samples were taken"),
+                            "Leave out --time.");
+    SCOPED(filter_deinit) struct filter filter = {0};
+    TRY(filter_init(&filter, profile, selection));
+
+    selected->metrics = NEW_ARRAY(struct weight, profile->metrics.count);
+    selected->nodes = NEW_ARRAY(struct weight, profile->nodes.count);
+    selected->centres = NEW_ARRAY(struct weight, profile->nodes.count);
+    selected->contexts = NEW_ARRAY(struct weight, profile->contexts.count);
+    sum_samples(selection, &filter, selected);
+    selected->is_everything = !memcmp(&selected->total, &selected->metrics[selected->metric], sizeof selected->total);
+    EACH_ROW (loss, &profile->losses)
+        selected->lost_samples += is_in_range(selection, loss->time) ? loss->samples : 0;
+    return NULL;
+}

@@ -1,0 +1,55 @@
+/* Chooses samples and sums them. This is the only analysis that reads the samples. */
+#pragma once
+
+#include "model/profile.h"
+
+enum pattern {
+    PATTERN_THREAD,
+    PATTERN_PROCESS,
+    PATTERN_FIBER,
+    PATTERN_CENTRE,
+    PATTERN_FOCUS,  /* keeps stacks that have a matching function */
+    PATTERN_IGNORE, /* drops them */
+    PATTERN_COUNT,
+};
+
+/* A zeroed selection takes all of the default metric. The texts are borrowed. */
+struct selection {
+    const char *metric;
+    bool has_time_range;
+    u64 from, until;
+    id_vector pids, tids;
+    const char *patterns[PATTERN_COUNT];
+};
+
+void selection_deinit(struct selection *selection);
+
+struct weight {
+    u64 value, samples;
+};
+
+static inline void weight_add(struct weight *sum, struct weight part)
+{
+    sum->value += part.value;
+    sum->samples += part.samples;
+}
+
+static inline bool weight_is_zero(struct weight weight)
+{
+    return !weight.value && !weight.samples;
+}
+
+struct selected {
+    const struct profile *profile; /* borrowed */
+    u32 metric;
+    bool is_everything; /* of that metric */
+    struct weight total;
+    /* By id. Only `metrics` is from before the selection. */
+    struct weight *metrics, *nodes, *centres, *contexts;
+    u64 lost_samples;
+};
+
+/* The caller deinitialises `selected` whatever the result. */
+MUST_USE struct error *select_samples(const struct profile *profile, const struct selection *selection,
+                                      struct selected *selected);
+void selected_deinit(struct selected *selected);

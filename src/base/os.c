@@ -1,0 +1,109 @@
+#include "base/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void close_descriptor(int *descriptor)
+{
+    int saved = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+    errno = saved;
+}
+
+int open_regular_file(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+        return -1;
+    }
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+int read_descriptor(int descriptor, struct buffer *content)
+{
+    for (;;) {
+        char *room = buffer_reserve(content, 4 * KIB);
+        ssize_t got = read(descriptor, room, content->capacity - content->size - 1);
+        if (got > 0)
+            content->size += (size_t)got;
+        else if (got == 0)
+            return 0;
+        else if (errno != EINTR)
+            return errno;
+    }
+}
+
+int read_file(const char *path, struct buffer *content)
+{
+    SCOPED_DESCRIPTOR int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return descriptor < 0 ? errno : read_descriptor(descriptor, content);
+}
+
+int write_fully(int descriptor, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(descriptor, (const char *)bytes + done, size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+bool read_number_file(const char *path, long *number)
+{
+    SCOPED_BUFFER(content);
+    if (read_file(path, &content))
+        return false;
+    char *end;
+    *number = strtol(buffer_text(&content), &end, 10);
+    return end != content.bytes;
+}
+
+u64 clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    return clock_gettime(clock, &now) ? 0 : (u64)now.tv_sec * NS_PER_S + (u64)now.tv_nsec;
+}
+
+struct error *thread_start(const char *name, void *(*run)(void *), void *argument, pthread_t *thread)
+{
+    /* The demangler recurses deeply, whatever ulimit -s says. */
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 * MIB);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    if (failure)
+        return error_advise(error_from_errno(failure, "cannot start a thread"),
+                            "Check the limits on processes and memory (ulimit -u, ulimit -v).");
+    pthread_setname_np(*thread, name);
+    return NULL;
+}
+
+void thread_prefer_low_latency(void)
+{
+    /* The first version of struct sched_attr, which libc does not declare. From Linux 6.12 a short slice wins
+     * wake-up preemption and needs no privilege; older kernels ignore it. */
+    struct {
+        u32 size, policy;
+        u64 flags;
+        i32 nice;
+        u32 priority;
+        u64 slice_ns, deadline, period;
+    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100 * NS_PER_US};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}

@@ -1,0 +1,100 @@
+#include "binary/debug_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/os.h"
+#include "base/text.h"
+#include "binary/debuginfod.h"
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+struct wanted {
+    const struct build_id *build_id;
+    u32 crc;
+    const struct binary *owner;
+};
+
+bool binary_has_section(const struct binary *binary, const char *name)
+{
+    SCOPED_ELF Elf *elf = binary_open_elf(binary);
+    struct section section;
+    return section_find(elf, name, &section);
+}
+
+static u32 file_crc(int descriptor)
+{
+    u8 bytes[64 * 1024];
+    uLong crc = 0;
+    ssize_t got;
+    for (off_t offset = 0; (got = pread(descriptor, bytes, sizeof bytes, offset)) > 0; offset += got)
+        crc = crc32(crc, bytes, (uInt)got);
+    return (u32)crc;
+}
+
+/* Takes over the candidate, and returns it if it is the wanted file. */
+static struct binary *verified(struct binary *candidate, const struct wanted *wanted)
+{
+    if (!candidate)
+        return NULL;
+    bool is_owner = candidate->status.st_ino == wanted->owner->status.st_ino &&
+                    candidate->status.st_dev == wanted->owner->status.st_dev;
+    if (!is_owner && (wanted->build_id->size ? build_id_equals(&candidate->build_id, wanted->build_id)
+                                             : file_crc(candidate->descriptor) == wanted->crc))
+        return candidate;
+    binary_destroy(candidate);
+    return NULL;
+}
+
+/* Looks in this process's file system, then in that of the process that ran the code. */
+static PRINTF_LIKE(2) struct binary *try_path(const struct wanted *wanted, const char *format, ...)
+{
+    SCOPED_FREE char *path = FORMATTED(format);
+    const char *root = wanted->owner->root;
+    struct binary *found = verified(binary_create(open_regular_file(path), path, root), wanted);
+    if (found || !root)
+        return found;
+    SCOPED_FREE char *inside = format_text("%s%s", root, path);
+    return verified(binary_create(open_regular_file(inside), path, root), wanted);
+}
+
+static struct binary *find_by_build_id(const struct wanted *wanted)
+{
+    if (wanted->build_id->size < 2)
+        return NULL;
+    SCOPED_FREE char *id = build_id_text(wanted->build_id);
+    return try_path(wanted, SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+}
+
+static struct binary *find_by_link(struct wanted *wanted)
+{
+    SCOPED_ELF Elf *elf = binary_open_elf(wanted->owner);
+    const char *name = elf ? dwelf_elf_gnu_debuglink(elf, &wanted->crc) : NULL;
+    if (!name)
+        return NULL;
+    SCOPED_FREE char *folder = path_folder(wanted->owner->path);
+    return try_path(wanted, "%s/%s", folder, name) ?: try_path(wanted, "%s/.debug/%s", folder, name) ?: try_path(wanted, SYSTEM_DEBUG_FOLDER "%s/%s", folder, name);
+}
+
+static struct binary *download(const struct wanted *wanted, const struct debug_search *search)
+{
+    if (!search->may_download || !wanted->build_id->size)
+        return NULL;
+    return verified(debuginfod_fetch(wanted->build_id, search), wanted);
+}
+
+struct binary *debug_file_find(const struct binary *binary, const struct debug_search *search)
+{
+    struct wanted wanted = {.build_id = &binary->build_id, .owner = binary};
+    return find_by_build_id(&wanted) ?: find_by_link(&wanted) ?: download(&wanted, search);
+}
+
+struct binary *debug_file_find_shared(const struct binary *debug_file, const char *name, const struct build_id *id,
+                                      const struct debug_search *search)
+{
+    struct wanted wanted = {.build_id = id, .owner = debug_file};
+    SCOPED_FREE char *real_path = realpath(debug_file->path, NULL);
+    SCOPED_FREE char *folder = *name == '/' ? copy_text("") : path_folder(real_path ?: debug_file->path);
+    return find_by_build_id(&wanted) ?: try_path(&wanted, "%s/%s", folder, name) ?: download(&wanted, search);
+}

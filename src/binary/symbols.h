@@ -1,0 +1,35 @@
+/* Which function an address lies in, by symbols and unwind entries. An address outside every symbol gets no name:
+ * never its neighbour's. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/ranges.h"
+#include "binary/binary.h"
+
+struct symbol {
+    u64 start, end;   /* end equals start while the size is unknown */
+    const char *name; /* as stored: mangled, perhaps with a version; NULL for nameless code */
+    u32 rank;         /* among aliases the lowest is shown */
+};
+
+/* Zero it, add symbols, finish it, then look up. Not thread-safe. */
+struct symbol_table {
+    VECTOR(struct symbol) symbols;
+    range_vector extents;  /* of the symbols, by index */
+    range_vector frames;   /* of the unwind entries */
+    range_vector sections; /* that hold code */
+    VECTOR(Elf *) files;   /* the names point into these */
+    struct arena names;
+    bool is_complete; /* local functions are listed too */
+};
+
+/* Reads the binary's own tables, its MiniDebugInfo and its PLT, and the tables of `debug_file` unless NULL. Then
+ * finishes the table. */
+void symbol_table_read(struct symbol_table *table, const struct binary *binary, const struct binary *debug_file);
+/* The name must outlive the table. */
+void symbol_table_add(struct symbol_table *table, u64 start, u64 size, const char *name, u32 rank);
+void symbol_table_finish(struct symbol_table *table);
+void symbol_table_deinit(struct symbol_table *table);
+
+/* Nameless code is bounded by its unwind entry, or else by the gap that it lies in. */
+struct symbol symbol_table_find(const struct symbol_table *table, u64 address);

@@ -1,0 +1,165 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "cli/verb.h"
+#include "format/load.h"
+
+const struct option_spec selection_options[] = {
+    {"metric", 0, "NAME", "what to measure: cpu (the default), or an event of -e"},
+    {"time", 0, "FROM..TO", "seconds from the start; either may be left out"},
+    {"pid", 0, "PID,...", "only these processes"},
+    {"tid", 0, "TID,...", "only these threads"},
+    {"process", 0, "REGEX", "only processes with a matching name"},
+    {"thread", 0, "REGEX", "only threads with a matching name"},
+    {"fiber", 0, "REGEX", "only fibers with a matching name"},
+    {"centre", 0, "REGEX", "only what ran under a matching cost centre"},
+    {"center", 0, "REGEX", NULL},
+    {"focus", 0, "REGEX", "only stacks that have a matching function"},
+    {"ignore", 0, "REGEX", "no stacks that have a matching function"},
+    {0},
+};
+
+struct error *parse_key(const struct arguments *arguments, enum key *key)
+{
+    const char *names[KEY_COUNT];
+    for (enum key each = 0; each < KEY_COUNT; each++)
+        names[each] = key_name(each);
+    size_t index = *key;
+    TRY(arguments_choice(arguments, "by", names, KEY_COUNT, &index));
+    *key = (enum key)index;
+    return NULL;
+}
+
+static bool parse_instant(const char *text, u64 if_empty, u64 *ns)
+{
+    double seconds;
+    if (*text && (!parse_decimal(text, &seconds) || seconds > 1e9))
+        return false;
+    *ns = *text ? (u64)(seconds * NS_PER_S) : if_empty;
+    return true;
+}
+
+static struct error *parse_time_range(const char *range, struct selection *selection)
+{
+    const char *dots = strstr(range, "..");
+    SCOPED_FREE char *from = dots ? copy_text_part(range, (size_t)(dots - range)) : NULL;
+    if (!from || !parse_instant(from, 0, &selection->from) || !parse_instant(dots + 2, UINT64_MAX, &selection->until) ||
+        selection->from > selection->until)
+        return error_advise(error_usage("'%s' is not a range of time", range),
+                            "Give seconds from the start, as in --time 1.5..3, --time 2.. or --time ..0.4");
+    selection->has_time_range = true;
+    return NULL;
+}
+
+static struct error *parse_ids(const struct arguments *arguments, const char *name, id_vector *ids)
+{
+    SCOPED(text_vector_deinit) text_vector items = {0};
+    arguments_list(arguments, name, &items);
+    VECTOR_EACH (item, &items) {
+        u64 id;
+        if (!parse_unsigned(*item, &id) || id > UINT32_MAX)
+            return error_advise(error_usage("--%s takes numbers, not '%s'", name, *item),
+                                "To choose by name, use --process or --thread.");
+        vector_push(ids, (u32)id);
+    }
+    return NULL;
+}
+
+/* Several uses of one option are alternatives. */
+static char *joined_pattern(const struct arguments *arguments, const char *name)
+{
+    struct buffer pattern = {0};
+    size_t uses = 0;
+    VECTOR_EACH (option, &arguments->options)
+        if (text_equals(option->name, name))
+            buffer_printf(&pattern, "%s%s", uses++ ? "|" : "", option->value);
+    return uses ? buffer_take_text(&pattern) : NULL;
+}
+
+static struct error *parse_selection(const struct arguments *arguments, text_vector *patterns,
+                                     struct selection *selection)
+{
+    static const char *const pattern_options[PATTERN_COUNT] = {
+        [PATTERN_THREAD] = "thread", [PATTERN_PROCESS] = "process", [PATTERN_FIBER] = "fiber",
+        [PATTERN_CENTRE] = "centre", [PATTERN_FOCUS] = "focus",     [PATTERN_IGNORE] = "ignore",
+    };
+    for (size_t i = 0; i < PATTERN_COUNT; i++)
+        selection->patterns[i] = vector_push(patterns, joined_pattern(arguments, pattern_options[i]));
+    selection->metric = arguments_value(arguments, "metric");
+    const char *range = arguments_value(arguments, "time");
+    if (range)
+        TRY(parse_time_range(range, selection));
+    TRY(parse_ids(arguments, "pid", &selection->pids));
+    return parse_ids(arguments, "tid", &selection->tids);
+}
+
+static struct error *load_inputs(const struct arguments *arguments, struct profile *profile)
+{
+    SCOPED(text_vector_deinit) text_vector paths = {0};
+    VECTOR_EACH (option, &arguments->options)
+        if (text_equals(option->name, "input"))
+            vector_push(&paths, copy_text(option->value));
+    VECTOR_EACH (operand, &arguments->operands)
+        vector_push(&paths, copy_text(*operand));
+    if (!paths.count)
+        vector_push(&paths, copy_text(DEFAULT_PROFILE_PATH));
+    return profile_load_files(paths.items, paths.count, profile);
+}
+
+struct error *reading_open(struct reading *reading, const struct arguments *arguments)
+{
+    SCOPED(selection_deinit) struct selection selection = {0};
+    SCOPED(text_vector_deinit) text_vector patterns = {0};
+    TRY(parse_selection(arguments, &patterns, &selection));
+    profile_init(&reading->profile);
+    TRY(load_inputs(arguments, &reading->profile));
+    return overview_init(&reading->overview, &reading->profile, &selection);
+}
+
+void reading_deinit(struct reading *reading)
+{
+    overview_deinit(&reading->overview);
+    profile_deinit(&reading->profile);
+}
+
+void reading_print_warnings(const struct reading *reading)
+{
+    EACH_ROW (note, &reading->profile.notes)
+        if (note->kind == NOTE_WARNING)
+            print_notice(profile_text(&reading->profile, note->text));
+}
+
+static bool is_standard_output(const char *path)
+{
+    return !path || text_equals(path, "-");
+}
+
+struct error *open_result(const char *path, FILE **file)
+{
+    if (is_standard_output(path)) {
+        *file = stdout;
+        return NULL;
+    }
+    if (is_recording(path))
+        return error_advise(error_failure("%s is a recording, which this would destroy", path),
+                            "Choose another name with -o, or delete it first.");
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
+    *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    return *file ? NULL
+                 : error_advise(error_from_errno(errno, "cannot write %s", path), "Choose another place with -o.");
+}
+
+struct error *close_result(const char *path, FILE *file)
+{
+    bool failed = fflush(file) || ferror(file);
+    int cause = errno;
+    if (file != stdout && fclose(file) && !failed) {
+        failed = true;
+        cause = errno;
+    }
+    return failed ? error_from_errno(cause, "cannot write %s", is_standard_output(path) ? "to standard output" : path)
+                  : NULL;
+}

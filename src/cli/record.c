@@ -1,0 +1,135 @@
+#include <unistd.h>
+
+#include "cli/verb.h"
+#include "format/load.h"
+#include "record/recorder.h"
+#include "render/text_report.h"
+
+enum { HIGHEST_FREQUENCY = 100000 };
+
+static const struct option_spec record_options[] = {
+    {"output", 'o', "FILE", "write to FILE (default: " DEFAULT_PROFILE_PATH "); an earlier one becomes FILE.old"},
+    {"frequency", 'F', "HZ", "samples for each second of CPU time (default: 999)"},
+    {"event", 'e', "EVENT,...", "also sample these events, by perf's names: page-faults, cycles, ..."},
+    {"engine", 0, "ENGINE", "auto (the default) or perf"},
+    {"call-stacks", 'g', NULL, "does nothing: stacks are always recorded"},
+    HELP_OPTION,
+    {0},
+};
+
+static const struct option_group record_groups[] = {{"Options", record_options}, {0}};
+
+static struct error *parse_events(const struct arguments *arguments, struct record_options *options)
+{
+    SCOPED(text_vector_deinit) text_vector names = {0};
+    arguments_list(arguments, "event", &names);
+    VECTOR_EACH (name, &names) {
+        struct perf_event_choice event;
+        TRY(perf_event_parse(*name, &event));
+        bool is_repeat = false;
+        VECTOR_EACH (known, &options->events)
+            is_repeat |= text_equals(known->name, event.name);
+        if (!is_repeat)
+            vector_push(&options->events, event);
+    }
+    return NULL;
+}
+
+static struct error *parse_options(const struct arguments *arguments, struct record_options *options)
+{
+    static const char *const engines[] = {[ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf"};
+    if (!arguments->operands.count)
+        return error_advise(error_usage("there is no command to run"), "For example: spent -- sqlite3 my.db .dump");
+    options->command = arguments->operands.items;
+    options->output_path = arguments_value(arguments, "output") ?: DEFAULT_PROFILE_PATH;
+    if (!*options->output_path || text_equals(options->output_path, "-"))
+        return error_advise(error_usage("a recording needs a file: standard output belongs to the command"),
+                            "Name one with -o FILE.");
+    u64 frequency = 0;
+    TRY(arguments_number(arguments, "frequency", 1, HIGHEST_FREQUENCY, &frequency));
+    options->frequency = (u32)frequency;
+    size_t engine = ENGINE_AUTO;
+    TRY(arguments_choice(arguments, "engine", engines, COUNT_OF(engines), &engine));
+    options->engine = (enum engine_choice)engine;
+    return parse_events(arguments, options);
+}
+
+static void options_deinit(struct record_options *options)
+{
+    vector_deinit(&options->events);
+}
+
+static void print_receipt(const struct overview *overview, const char *path, const struct terminal *terminal)
+{
+    print_header(overview, terminal);
+    print_caveats(overview, terminal);
+    terminal_paragraph(terminal, STYLE_PLAIN, "", "Saved %s. Read it with spent report.", path);
+}
+
+typedef void result_printer(const struct overview *overview, const char *path, const struct terminal *terminal);
+
+/* Reads the file back, so what is shown is what was kept. */
+static struct error *print_result(const struct output *output, result_printer *print)
+{
+    if (!output->is_regular || !output->size)
+        return NULL;
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    lseek(output->descriptor, 0, SEEK_SET);
+    TRY(profile_load_descriptor(output->descriptor, output->path, &profile));
+    SCOPED(overview_deinit) struct overview overview;
+    TRY(overview_init(&overview, &profile, &(struct selection){0}));
+    struct terminal terminal = terminal_for(stderr);
+    print(&overview, output->path, &terminal);
+    return NULL;
+}
+
+static struct error *record_and_print(const struct arguments *arguments, result_printer *print, int *status)
+{
+    SCOPED(options_deinit) struct record_options options = {0};
+    TRY(parse_options(arguments, &options));
+    struct recording recording;
+    struct error *error = record(&options, &(struct record_listener){print_notice}, &recording);
+    if (recording.has_run) {
+        *status = recording.exit_status;
+        error = error_first_of(error, print_result(&recording.output, print));
+    }
+    if (error && recording.has_run)
+        error =
+            error_prefix(error, "the command ended with status %d, but its recording failed", recording.exit_status);
+    output_deinit(&recording.output);
+    return error;
+}
+
+static struct error *run_record(const struct arguments *arguments, int *status)
+{
+    return record_and_print(arguments, print_receipt, status);
+}
+
+static struct error *run_profile(const struct arguments *arguments, int *status)
+{
+    return record_and_print(arguments, print_summary, status);
+}
+
+const struct verb record_verb = {
+    .name = "record",
+    .purpose = "Run a command and save its profile, without the summary",
+    .usage = "spent record [OPTIONS] -- COMMAND...",
+    .examples = "spent record -o before.spent -- make -j4\n"
+                "spent record -F 4999 -e page-faults -- ./server --quick",
+    .groups = record_groups,
+    .runs_command = true,
+    .run = run_record,
+};
+
+const struct verb profile_verb = {
+    .purpose = "Tell where a program's time went",
+    .usage = "spent [OPTIONS] -- COMMAND...   run COMMAND, save its profile and print a summary\n"
+             "spent VERB ...                  spent VERB --help tells more",
+    .examples = "spent -- python3 script.py\n"
+                "spent ./app --its-own-option\n"
+                "spent report --tree",
+    .groups = record_groups,
+    .runs_command = true,
+    .run = run_profile,
+};

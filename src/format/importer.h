@@ -1,0 +1,14 @@
+/* The formats that spent reads. Each is one file and one row in load.c. */
+#pragma once
+
+#include "format/input.h"
+#include "model/builder.h"
+
+struct importer {
+    /* Tells the format by the first bytes of a file. */
+    bool (*recognises)(struct cursor head);
+    /* Fills an empty profile. Where only a part is good it keeps that and adds a warning note. */
+    struct error *(*read)(struct input *input, struct builder *builder);
+};
+
+extern const struct importer spent_importer;

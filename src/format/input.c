@@ -1,0 +1,38 @@
+#include "format/input.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 256 * 1024 };
+
+struct cursor input_peek(struct input *input, size_t size)
+{
+    struct buffer *window = &input->window;
+    if (window->size - input->window_start < size && input->window_start) {
+        window->size -= input->window_start;
+        memmove(window->bytes, window->bytes + input->window_start, window->size);
+        input->window_start = 0;
+    }
+    /* The window grows with what is really there, not with what a damaged size asks for. */
+    while (window->size - input->window_start < size && !input->failure) {
+        ssize_t got = read(input->descriptor, buffer_reserve(window, READ_SIZE), READ_SIZE);
+        if (got == 0)
+            break;
+        if (got > 0)
+            window->size += (size_t)got;
+        else if (errno != EINTR)
+            input->failure = errno;
+    }
+    return cursor_over(buffer_text(window) + input->window_start, MIN(size, window->size - input->window_start));
+}
+
+void input_skip(struct input *input, size_t size)
+{
+    input->window_start += size;
+    input->offset += size;
+}
+
+void input_deinit(struct input *input)
+{
+    buffer_deinit(&input->window);
+}

@@ -1,0 +1,21 @@
+/* A file or pipe that an importer reads from start to end, through a window, so that its size does not matter. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+/* Set `name` and `descriptor`, both borrowed, and zero the rest. */
+struct input {
+    const char *name;
+    int descriptor;
+    int failure; /* the errno of a read that failed */
+    u64 offset;  /* of the next unread byte */
+    struct buffer window;
+    size_t window_start;
+};
+
+/* The next `size` bytes, or fewer at the end. They stay valid until the next call. */
+struct cursor input_peek(struct input *input, size_t size);
+/* Steps over bytes that were peeked. */
+void input_skip(struct input *input, size_t size);
+void input_deinit(struct input *input);

@@ -1,0 +1,83 @@
+#include "format/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/text.h"
+#include "format/importer.h"
+
+enum { HEAD_SIZE = 4096 };
+
+static const struct importer *const importers[] = {&spent_importer};
+
+static struct error *import(struct input *input, struct builder *builder)
+{
+    struct cursor head = input_peek(input, HEAD_SIZE);
+    if (!head.left)
+        return error_advise(error_failure("it is empty"), "Record a profile with: spent -- COMMAND");
+    for (size_t i = 0; i < COUNT_OF(importers); i++) {
+        if (!importers[i]->recognises(head))
+            continue;
+        TRY(importers[i]->read(input, builder));
+        struct error *error = profile_validate(builder->profile);
+        if (error)
+            return error_prefix(error, "it is damaged");
+        builder_name_remaining_locations(builder);
+        return NULL;
+    }
+    return error_advise(error_failure("it is not a profile in a format that spent reads"),
+                        "Record a profile with: spent -- COMMAND");
+}
+
+struct error *profile_load_descriptor(int descriptor, const char *name, struct profile *profile)
+{
+    SCOPED(input_deinit) struct input input = {.name = name, .descriptor = descriptor};
+    SCOPED(builder_deinit) struct builder builder;
+    builder_init(&builder, profile);
+    struct error *error = import(&input, &builder);
+    if (input.failure) {
+        error_destroy(error);
+        return error_from_errno(input.failure, "cannot read %s", name);
+    }
+    return error ? error_prefix(error, "cannot read %s", name) : NULL;
+}
+
+static struct error *load_file(const char *path, struct profile *profile)
+{
+    if (text_equals(path, "-"))
+        return profile_load_descriptor(STDIN_FILENO, "standard input", profile);
+    SCOPED_DESCRIPTOR int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (descriptor >= 0)
+        return profile_load_descriptor(descriptor, path, profile);
+    int cause = errno;
+    struct error *error = error_from_errno(cause, "cannot open %s", path);
+    if (cause == EACCES)
+        return error_advise(error,
+                            "A profile is private to the user who recorded it. Ask them to share it with chmod.");
+    return cause == ENOENT ? error_advise(error, "Name a profile, or record one with: spent -- COMMAND") : error;
+}
+
+struct error *profile_load_files(char *const *paths, size_t count, struct profile *profile)
+{
+    if (count == 1)
+        return load_file(paths[0], profile);
+    SCOPED(builder_deinit) struct builder builder;
+    builder_init(&builder, profile);
+    for (size_t i = 0; i < count; i++) {
+        SCOPED(profile_deinit) struct profile part;
+        profile_init(&part);
+        TRY(load_file(paths[i], &part));
+        builder_merge(&builder, &part);
+    }
+    struct error *error = profile_validate(profile);
+    return error ? error_prefix(error, "cannot merge these files") : NULL;
+}
+
+bool is_recording(const char *path)
+{
+    SCOPED_DESCRIPTOR int descriptor = open_regular_file(path);
+    SCOPED(input_deinit) struct input input = {.name = path, .descriptor = descriptor};
+    return descriptor >= 0 && spent_importer.recognises(input_peek(&input, HEAD_SIZE));
+}

@@ -1,0 +1,139 @@
+#include "model/builder.h"
+
+void builder_init(struct builder *builder, struct profile *profile)
+{
+    *builder = (struct builder){.profile = profile};
+}
+
+void builder_deinit(struct builder *builder)
+{
+    for (size_t table = 0; table < TABLE_COUNT; table++) {
+        id_index_deinit(&builder->indexes[table]);
+        vector_deinit(&builder->revised[table]);
+    }
+}
+
+struct wanted {
+    const any_vector *table;
+    const void *bytes;
+    size_t size;
+};
+
+static u32 next_id(const any_vector *table)
+{
+    if (table->count >= UINT32_MAX)
+        memory_exhausted();
+    return (u32)table->count;
+}
+
+static bool string_matches(const void *argument, u32 id)
+{
+    const struct wanted *wanted = argument;
+    const struct string *string = (const struct string *)wanted->table->items + id;
+    return string->length == wanted->size && !memcmp(string->text, wanted->bytes, wanted->size);
+}
+
+u32 builder_bytes(struct builder *builder, const void *bytes, size_t size)
+{
+    if (!size)
+        return 0;
+    struct profile *profile = builder->profile;
+    struct wanted wanted = {profile_table(profile, TABLE_STRINGS), bytes, size};
+    u32 new_id = next_id(wanted.table);
+    u32 id =
+        id_index_intern(&builder->indexes[TABLE_STRINGS], hash_bytes(bytes, size), string_matches, &wanted, new_id);
+    if (id == new_id)
+        vector_push(&profile->strings, (struct string){arena_copy(&profile->text, bytes, size), size});
+    return id;
+}
+
+u32 builder_text(struct builder *builder, const char *text)
+{
+    return text ? builder_bytes(builder, text, strlen(text)) : 0;
+}
+
+u32 builder_append(struct builder *builder, enum table table, const void *row)
+{
+    any_vector *rows = profile_table(builder->profile, table);
+    u32 id = next_id(rows);
+    any_vector_grow(rows, 1, table_schemas[table].row_size);
+    rows->count++;
+    memcpy(profile_row(builder->profile, table, id), row, table_schemas[table].row_size);
+    return id;
+}
+
+static bool row_matches(const void *argument, u32 id)
+{
+    const struct wanted *wanted = argument;
+    return !memcmp((const char *)wanted->table->items + id * wanted->size, wanted->bytes, wanted->size);
+}
+
+u32 builder_intern(struct builder *builder, enum table table, const void *row)
+{
+    struct wanted wanted = {profile_table(builder->profile, table), row, table_schemas[table].row_size};
+    u32 new_id = next_id(wanted.table);
+    u32 id = id_index_intern(&builder->indexes[table], hash_bytes(row, wanted.size), row_matches, &wanted, new_id);
+    return id == new_id ? builder_append(builder, table, row) : id;
+}
+
+void *builder_revise(struct builder *builder, enum table table, u32 id)
+{
+    id_vector *revised = &builder->revised[table];
+    if (!revised->count || *vector_last(revised) != id)
+        vector_push(revised, id);
+    return profile_row(builder->profile, table, id);
+}
+
+u32 builder_node(struct builder *builder, u32 parent, u32 location)
+{
+    return builder_intern(builder, TABLE_NODES, &(struct node){parent, location});
+}
+
+u32 builder_marker_location(struct builder *builder, const char *name, enum function_kind kind)
+{
+    struct function function = {.name = builder_text(builder, name), .kind = kind};
+    struct frame frame = {.function = builder_intern(builder, TABLE_FUNCTIONS, &function)};
+    struct location location = {.frame = builder_intern(builder, TABLE_FRAMES, &frame)};
+    return builder_intern(builder, TABLE_LOCATIONS, &location);
+}
+
+u32 builder_nameless_function(struct builder *builder, u32 module, u64 address)
+{
+    enum module_kind kind = builder->profile->modules.items[module].kind;
+    const char *module_name = module ? profile_module_name(builder->profile, module) : UNKNOWN_NAME;
+    /* These addresses differ from run to run and nothing can name them later, so they make one row. */
+    if (!module || kind == MODULE_ANONYMOUS || kind == MODULE_KERNEL)
+        address = 0;
+    SCOPED_FREE char *name = address ? format_text("%s+0x%" PRIx64, module_name, address) : copy_text(module_name);
+    struct function function = {
+        .name = builder_text(builder, name),
+        .module = module,
+        .address = address,
+        .kind = FUNCTION_NAMELESS,
+        .category = kind == MODULE_KERNEL      ? CATEGORY_KERNEL
+                    : kind == MODULE_ANONYMOUS ? CATEGORY_JIT
+                                               : CATEGORY_NATIVE,
+    };
+    return builder_intern(builder, TABLE_FUNCTIONS, &function);
+}
+
+void builder_note(struct builder *builder, enum note_kind kind, const char *format, ...)
+{
+    SCOPED_FREE char *text = FORMATTED(format);
+    builder_intern(builder, TABLE_NOTES, &(struct note){kind, builder_text(builder, text)});
+}
+
+void builder_sample(struct builder *builder, const struct sample *sample)
+{
+    sample_store_add(&builder->profile->samples, sample, 1);
+}
+
+void builder_name_remaining_locations(struct builder *builder)
+{
+    EACH_ROW (location, &builder->profile->locations) {
+        if (location->frame)
+            continue;
+        struct frame frame = {.function = builder_nameless_function(builder, location->module, location->address)};
+        location->frame = builder_intern(builder, TABLE_FRAMES, &frame);
+    }
+}

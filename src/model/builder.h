@@ -1,0 +1,37 @@
+/* How every source writes a profile. The builder borrows the profile and makes equal rows one. Not thread-safe. */
+#pragma once
+
+#include "base/hash.h"
+#include "model/profile.h"
+
+struct builder {
+    struct profile *profile;
+    struct id_index indexes[TABLE_COUNT];
+    /* Rows changed since a file writer last took them; may hold repeats. */
+    id_vector revised[TABLE_COUNT];
+};
+
+void builder_init(struct builder *builder, struct profile *profile);
+void builder_deinit(struct builder *builder);
+
+/* Each returns an id. Rows that the profile had before builder_init are not looked at. */
+u32 builder_bytes(struct builder *builder, const void *bytes, size_t size);
+u32 builder_text(struct builder *builder, const char *text); /* 0 for NULL */
+u32 builder_intern(struct builder *builder, enum table table, const void *row);
+/* Always a new row. Only such rows may be revised. */
+u32 builder_append(struct builder *builder, enum table table, const void *row);
+/* The row, for the caller to change before its next call to the builder. */
+void *builder_revise(struct builder *builder, enum table table, u32 id);
+
+u32 builder_node(struct builder *builder, u32 parent, u32 location);
+/* A location that stands for a name and not for code. */
+u32 builder_marker_location(struct builder *builder, const char *name, enum function_kind kind);
+/* The function for code that has no name: "libfoo.so+0x1120", or the module alone where addresses mean nothing. */
+u32 builder_nameless_function(struct builder *builder, u32 module, u64 address);
+void builder_note(struct builder *builder, enum note_kind kind, const char *format, ...) PRINTF_LIKE(3);
+void builder_sample(struct builder *builder, const struct sample *sample);
+
+/* Gives every location that still has no frame a nameless function, as after a recorder was killed. */
+void builder_name_remaining_locations(struct builder *builder);
+/* Adds a validated profile. Metrics with the same name and unit become one. */
+void builder_merge(struct builder *builder, const struct profile *other);

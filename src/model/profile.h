@@ -1,0 +1,101 @@
+/* The one model: every source fills it through model/builder.h and every analysis reads it. Row 0 of each table is
+ * all zeros and stands for "absent", so an absent id can be followed safely. Not thread-safe. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "model/samples.h"
+
+#define DEFAULT_PROFILE_PATH "profile.spent"
+
+#define CUT_NAME "[cut]"
+#define UNSAMPLED_NAME "[unsampled]"
+#define UNKNOWN_NAME "[unknown]"
+#define SIGNAL_FRAME_NAME "[signal frame]"
+#define CPU_METRIC "cpu"
+#define NANOSECONDS "ns"
+
+/* Why a stack is cut, or time is unsampled. A context holds it as the label "reason". */
+enum reason {
+    REASON_NONE,
+    REASON_NO_RULE,
+    REASON_OUT_OF_REACH,
+    REASON_TOO_DEEP,
+    REASON_KERNEL,
+    REASON_SHORT_THREADS,
+    REASON_START_AND_EXIT,
+    REASON_LOST,
+    REASON_MISSED,
+    REASON_COUNT,
+};
+#define REASON_LABEL "reason"
+
+struct string {
+    const char *text; /* any bytes, with a NUL after them */
+    size_t length;
+};
+
+struct profile {
+    struct arena text;
+    VECTOR(struct string) strings;
+    VECTOR(struct module) modules;
+    VECTOR(struct function) functions;
+    VECTOR(struct frame) frames;
+    VECTOR(struct location) locations;
+    VECTOR(struct node) nodes;
+    VECTOR(struct entity) entities;
+    VECTOR(struct mapping) mappings;
+    VECTOR(struct label) labels;
+    VECTOR(struct context) contexts;
+    VECTOR(struct metric) metrics;
+    VECTOR(struct run) runs;
+    VECTOR(struct note) notes;
+    VECTOR(struct loss) losses;
+    struct sample_store samples;
+};
+
+void profile_init(struct profile *profile);
+void profile_deinit(struct profile *profile);
+
+/* Checks every id and enum, and that sums cannot overflow. Analyses rely on it and check nothing themselves. */
+MUST_USE struct error *profile_validate(const struct profile *profile);
+
+/* Visits the rows of a table other than row 0. */
+#define EACH_ROW(row, table)                                                                                           \
+    for (__auto_type row = (table)->items + 1; (row) != (table)->items + (table)->count; (row)++)
+#define ROW_ID(row, table) ((u32)((row) - (table)->items))
+
+/* "" for id 0. It lives as long as the profile. */
+static inline const char *profile_text(const struct profile *profile, u32 id)
+{
+    return profile->strings.items[id].text;
+}
+
+/* Any table but the samples. */
+static inline any_vector *profile_table(const struct profile *profile, enum table table)
+{
+    size_t offset = table == TABLE_STRINGS ? offsetof(struct profile, strings) : table_schemas[table].vector_offset;
+    return (any_vector *)((const char *)profile + offset);
+}
+
+static inline void *profile_row(const struct profile *profile, enum table table, size_t id)
+{
+    return (char *)profile_table(profile, table)->items + id * table_schemas[table].row_size;
+}
+
+/* The innermost function at a node. */
+static inline const struct function *profile_node_function(const struct profile *profile, u32 node)
+{
+    const struct location *location = &profile->locations.items[profile->nodes.items[node].location];
+    return &profile->functions.items[profile->frames.items[location->frame].function];
+}
+
+/* A module's file name without its folder. */
+const char *profile_module_name(const struct profile *profile, u32 module);
+/* The value of a context's label, or NULL. */
+const char *profile_label(const struct profile *profile, u32 context, const char *key);
+
+enum reason profile_reason(const struct profile *profile, u32 context);
+
+const char *reason_name(enum reason reason);
+const char *category_name(enum category category);

@@ -1,0 +1,152 @@
+/* The rows of a profile's tables. docs/file-format.md gives their meaning and their numbers in the file.
+ *
+ * A field that names another table holds an id in it; 0 is absent. Text is an id in the string table. Times are
+ * nanoseconds from the start of the run. Rows have no padding, so that they can be hashed as bytes. The values of
+ * these enums are stored in files and never change. */
+#pragma once
+
+#include "base/types.h"
+
+enum module_kind {
+    MODULE_FILE,
+    MODULE_KERNEL,
+    MODULE_VDSO,
+    MODULE_ANONYMOUS, /* executable memory with no file behind it */
+};
+
+enum module_flag {
+    MODULE_UNREADABLE = 1 << 0, /* gone, replaced or forbidden before its names were read */
+    MODULE_HAS_SYMBOL_TABLE = 1 << 1,
+};
+
+struct module {
+    u32 path, build_id;
+    u32 kind, flags;
+};
+
+enum category {
+    CATEGORY_NATIVE,
+    CATEGORY_JIT,
+    CATEGORY_INTERPRETER,
+    CATEGORY_RUNTIME,
+    CATEGORY_GC,
+    CATEGORY_KERNEL,
+    CATEGORY_COUNT,
+};
+
+enum function_kind {
+    FUNCTION_NAMED,
+    FUNCTION_NAMELESS,  /* called after its module and address */
+    FUNCTION_CUT,       /* the root of a stack that did not reach its real root */
+    FUNCTION_UNSAMPLED, /* the root of what was counted and not sampled */
+    FUNCTION_MARKER,    /* any other frame that is not code */
+};
+
+struct function {
+    u64 address; /* as nm would print it; 0 for an inlined copy */
+    u32 name, module;
+    u32 file, line; /* where it is declared */
+    u32 kind, category;
+};
+
+/* A source position in a function. `caller` is the position at which that function was inlined. */
+struct frame {
+    u32 function, file, line, caller;
+};
+
+/* An instruction. For a call in progress the address lies inside the call instruction. */
+struct location {
+    u64 address;
+    u32 module;
+    u32 frame; /* the innermost; a recorder fills it in later */
+};
+
+/* The prefix tree of stacks. */
+struct node {
+    u32 parent, location;
+};
+
+enum entity_kind { ENTITY_PROCESS, ENTITY_THREAD, ENTITY_FIBER, ENTITY_CAPABILITY };
+
+/* A reused pid or tid, and a process after exec, are new entities. */
+struct entity {
+    u64 start, end; /* end is 0 if it was not seen */
+    u32 kind, name;
+    u32 parent; /* a thread's process; a process's creator */
+    u32 number; /* pid or tid */
+};
+
+/* Where a module was in a process, and when. */
+struct mapping {
+    u64 start, end;
+    u64 address; /* the module's own address of `start` */
+    u64 from;
+    u32 process, module;
+};
+
+/* A list of keys and values. */
+struct label {
+    u32 previous, key, value;
+};
+
+enum thread_state {
+    STATE_RUNNING,
+    STATE_RUNNABLE, /* waiting for a core */
+    STATE_BLOCKED,
+    STATE_COUNT,
+};
+
+struct context {
+    u32 process, thread, fiber, capability;
+    u32 state, labels;
+};
+
+enum metric_kind { METRIC_SAMPLED, METRIC_EXACT, METRIC_ESTIMATED };
+
+enum metric_flag {
+    METRIC_HAS_STACKS = 1 << 0,
+    METRIC_HAS_TIMES = 1 << 1,
+    METRIC_IS_DEFAULT = 1 << 2,
+};
+
+struct metric {
+    u32 name, unit;
+    u32 kind, flags;
+};
+
+enum run_flag {
+    RUN_COMPLETE = 1 << 0,   /* the recorder finished the file */
+    RUN_EXITED = 1 << 1,     /* exit_status is known */
+    RUN_HAS_KERNEL = 1 << 2, /* kernel code was sampled */
+    RUN_HAS_WAITS = 1 << 3,  /* runnable_ns is known */
+};
+
+/* One recording. A merged profile has several. */
+struct run {
+    u64 started; /* Unix time */
+    u64 duration;
+    u64 runnable_ns; /* summed over threads: ready to run, with no core */
+    u32 command, engine;
+    u32 frequency, cores;
+    u32 exit_status, flags;
+};
+
+enum note_kind {
+    NOTE_WARNING, /* the data is short in some way */
+    NOTE_CHANGE,  /* something that was done to the target */
+};
+
+struct note {
+    u32 kind, text;
+};
+
+/* Samples that were taken and never arrived. */
+struct loss {
+    u64 time, samples;
+};
+
+struct sample {
+    u64 time, value;
+    u64 count; /* how many observations it stands for: 0 where the value was counted and not sampled */
+    u32 context, node, centre, metric;
+};

@@ -1,0 +1,30 @@
+/* The executable memory of one process at one moment. A zeroed one is empty. */
+#pragma once
+
+#include "record/images.h"
+
+struct region {
+    u64 start, end, offset;
+    u64 since;
+    struct image *image;
+    bool is_in_profile; /* it has a row in the mappings table */
+};
+
+struct address_space {
+    VECTOR(struct region) regions; /* sorted and disjoint */
+};
+
+/* Replaces whatever was at those addresses. */
+void address_space_add(struct address_space *space, struct region region);
+void address_space_map(struct address_space *space, struct image_catalog *catalog, const struct mapped_code *code,
+                       u64 time);
+/* Makes it what /proc shows now. False, with no change, if the process is gone. */
+bool address_space_read(struct address_space *space, struct image_catalog *catalog, pid_t pid, u64 time);
+/* For a forked child; `copy` is empty. */
+void address_space_copy(const struct address_space *space, u64 time, struct address_space *copy);
+void address_space_deinit(struct address_space *space);
+
+/* The image's own address for an address in the region. It is the file offset where the file cannot be read. */
+u64 region_image_address(const struct region *region, u64 address);
+/* The same for its start, as seen from its code: lld begins code in the middle of a page that other data shares. */
+u64 region_link_address(const struct region *region);

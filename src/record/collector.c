@@ -1,0 +1,158 @@
+#include "record/collector.h"
+
+struct collector *collector_create(void)
+{
+    struct collector *collector = NEW(struct collector);
+    pthread_mutex_init(&collector->lock, NULL);
+    pthread_cond_init(&collector->has_unnamed, NULL);
+    profile_init(&collector->profile);
+    builder_init(&collector->builder, &collector->profile);
+    image_catalog_init(&collector->images);
+    collector->run = builder_append(&collector->builder, TABLE_RUNS, &(struct run){0});
+    collector->cpu_metric = collector_add_metric(collector, CPU_METRIC, NANOSECONDS);
+    return collector;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    vector_deinit(&collector->unnamed);
+    image_catalog_deinit(&collector->images);
+    builder_deinit(&collector->builder);
+    profile_deinit(&collector->profile);
+    free(collector);
+}
+
+struct run *collector_run(struct collector *collector)
+{
+    return builder_revise(&collector->builder, TABLE_RUNS, collector->run);
+}
+
+u32 collector_add_metric(struct collector *collector, const char *name, const char *unit)
+{
+    struct builder *builder = &collector->builder;
+    struct metric metric = {
+        .name = builder_text(builder, name),
+        .unit = builder_text(builder, unit),
+        .kind = METRIC_SAMPLED,
+        .flags = METRIC_HAS_STACKS | METRIC_HAS_TIMES | (collector->cpu_metric ? 0 : METRIC_IS_DEFAULT),
+    };
+    return builder_append(builder, TABLE_METRICS, &metric);
+}
+
+static u32 module_of(struct collector *collector, struct image *image)
+{
+    if (!image->module) {
+        SCOPED_FREE char *build_id = build_id_text(&image->build_id);
+        struct module module = {
+            .path = builder_text(&collector->builder, image->path),
+            .build_id = builder_text(&collector->builder, build_id),
+            .kind = image->kind,
+            .flags = image->kind == MODULE_FILE && !image->binary ? MODULE_UNREADABLE : 0,
+        };
+        image->module = builder_append(&collector->builder, TABLE_MODULES, &module);
+    }
+    return image->module;
+}
+
+static u32 marker_location(struct collector *collector, enum marker marker)
+{
+    if (!collector->markers[marker])
+        collector->markers[marker] = builder_marker_location(
+            &collector->builder, marker == MARKER_SIGNAL_FRAME ? SIGNAL_FRAME_NAME : UNKNOWN_NAME, FUNCTION_MARKER);
+    return collector->markers[marker];
+}
+
+static u32 location_of(struct collector *collector, const struct stack_frame *frame)
+{
+    struct image *image = frame->image;
+    if (!image)
+        return marker_location(collector, (enum marker)frame->address);
+    u32 id = (u32)map_get(&image->locations, frame->address);
+    if (id)
+        return id;
+    struct location location = {.address = frame->address, .module = module_of(collector, image)};
+    id = builder_append(&collector->builder, TABLE_LOCATIONS, &location);
+    map_put(&image->locations, frame->address, id);
+    vector_push(&collector->unnamed, (struct unnamed_location){image, frame->address, id});
+    return id;
+}
+
+static u32 root_node(struct collector *collector, u32 *known, const char *name, enum function_kind kind)
+{
+    if (!*known)
+        *known = builder_node(&collector->builder, 0, builder_marker_location(&collector->builder, name, kind));
+    return *known;
+}
+
+static u32 reason_labels(struct collector *collector, enum reason reason)
+{
+    struct builder *builder = &collector->builder;
+    if (reason && !collector->reasons[reason]) {
+        struct label label = {.key = builder_text(builder, REASON_LABEL),
+                              .value = builder_text(builder, reason_name(reason))};
+        collector->reasons[reason] = builder_intern(builder, TABLE_LABELS, &label);
+    }
+    return collector->reasons[reason];
+}
+
+static void add(struct collector *collector, struct observation *observation, enum reason reason, u32 node, u64 count)
+{
+    observation->context.labels = reason_labels(collector, reason);
+    struct sample sample = {
+        .time = collector_time(collector, observation->time),
+        .value = observation->value,
+        .count = count,
+        .context = builder_intern(&collector->builder, TABLE_CONTEXTS, &observation->context),
+        .node = node,
+        .metric = observation->metric,
+    };
+    builder_sample(&collector->builder, &sample);
+    collector->sample_count += count;
+}
+
+static void add_mapping(struct collector *collector, u32 process, const struct region *region)
+{
+    struct mapping mapping = {
+        .start = region->start,
+        .end = region->end,
+        .address = region_link_address(region),
+        .from = collector_time(collector, region->since),
+        .process = process,
+        .module = module_of(collector, region->image),
+    };
+    builder_append(&collector->builder, TABLE_MAPPINGS, &mapping);
+}
+
+void collector_add_sample(struct collector *collector, struct observation observation, const struct stack *stack)
+{
+    static const enum reason cut_reasons[] = {
+        [STACK_WHOLE] = REASON_NONE,
+        [STACK_NO_RULE] = REASON_NO_RULE,
+        [STACK_OUT_OF_REACH] = REASON_OUT_OF_REACH,
+        [STACK_TOO_DEEP] = REASON_TOO_DEEP,
+    };
+    VECTOR_EACH (region, &stack->new_regions)
+        add_mapping(collector, observation.context.process, region);
+    size_t unnamed_before = collector->unnamed.count;
+    u32 node = stack->end == STACK_WHOLE ? 0 : root_node(collector, &collector->cut_root, CUT_NAME, FUNCTION_CUT);
+    for (size_t i = stack->frames.count; i--;)
+        node = builder_node(&collector->builder, node, location_of(collector, &stack->frames.items[i]));
+    add(collector, &observation, cut_reasons[stack->end], node, 1);
+    if (!unnamed_before && collector->unnamed.count)
+        pthread_cond_signal(&collector->has_unnamed);
+}
+
+void collector_add_unsampled(struct collector *collector, struct observation observation, enum reason reason)
+{
+    if (observation.value)
+        add(collector, &observation, reason,
+            root_node(collector, &collector->unsampled_root, UNSAMPLED_NAME, FUNCTION_UNSAMPLED), 0);
+}
+
+void collector_add_loss(struct collector *collector, u64 time, u64 samples)
+{
+    if (samples)
+        builder_append(&collector->builder, TABLE_LOSSES, &(struct loss){collector_time(collector, time), samples});
+}

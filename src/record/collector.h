@@ -1,0 +1,53 @@
+/* The profile being recorded. It holds the dictionaries, and the samples of at most the last second.
+ *
+ * Several threads write to it. Unless a function says otherwise, its caller holds `lock`. Times are on
+ * CLOCK_MONOTONIC. */
+#pragma once
+
+#include "model/builder.h"
+#include "record/stack_walker.h"
+
+/* A location that is waiting for its names. */
+struct unnamed_location {
+    struct image *image;
+    u64 address;
+    u32 location;
+};
+
+typedef VECTOR(struct unnamed_location) unnamed_vector;
+
+struct collector {
+    pthread_mutex_t lock;
+    struct profile profile;
+    struct builder builder;
+    struct image_catalog images; /* has its own lock */
+    u64 origin;                  /* time 0 of the profile */
+    u32 run, cpu_metric;
+    u64 sample_count;
+    unnamed_vector unnamed;
+    pthread_cond_t has_unnamed;
+    u32 markers[MARKER_COUNT], cut_root, unsampled_root, reasons[REASON_COUNT];
+};
+
+/* No lock needed. */
+struct collector *collector_create(void);
+void collector_destroy(struct collector *collector);
+
+/* The row of this recording, to change. */
+struct run *collector_run(struct collector *collector);
+u32 collector_add_metric(struct collector *collector, const char *name, const char *unit);
+
+static inline u64 collector_time(const struct collector *collector, u64 time)
+{
+    return excess(time, collector->origin);
+}
+
+struct observation {
+    u64 time, value;
+    u32 metric;
+    struct context context;
+};
+
+void collector_add_sample(struct collector *collector, struct observation observation, const struct stack *stack);
+void collector_add_unsampled(struct collector *collector, struct observation observation, enum reason reason);
+void collector_add_loss(struct collector *collector, u64 time, u64 samples);

@@ -1,0 +1,117 @@
+#include "record/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "record/proc.h"
+
+enum { STATUS_NOT_RUN = 125, STATUS_OF_SIGNAL = 128 };
+
+static _Noreturn void run_child(char *const *arguments, const struct signal_relay *relay, int socket)
+{
+    char go;
+    if (read(socket, &go, 1) == 1) {
+        signal_relay_restore(relay);
+        execvp(arguments[0], arguments);
+        int cause = errno;
+        send(socket, &cause, sizeof cause, MSG_NOSIGNAL);
+    }
+    _exit(STATUS_NOT_RUN);
+}
+
+/* Whoever is at the other end of the target's pipes must see them close when the target closes them. */
+static void leave_streams_to_target(void)
+{
+    SCOPED_DESCRIPTOR int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+struct error *command_fork(char *const *arguments, const struct signal_relay *relay, struct command *command)
+{
+    *command = (struct command){.program = arguments[0], .socket = -1};
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+        return error_from_errno(errno, "cannot start %s", arguments[0]);
+    command->socket = sockets[0];
+    SCOPED_DESCRIPTOR int child_socket = sockets[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_advise(error_from_errno(errno, "cannot start %s", arguments[0]),
+                            "Check the limits on processes and memory (ulimit -u, ulimit -v).");
+    if (pid == 0) {
+        close(command->socket);
+        run_child(arguments, relay, child_socket);
+    }
+    command->pid = pid;
+    return NULL;
+}
+
+void command_release(struct command *command)
+{
+    leave_streams_to_target();
+    command->cpu_before_exec = process_cpu_ns(command->pid);
+    send(command->socket, "", 1, MSG_NOSIGNAL);
+}
+
+static struct error *exec_failure(const char *program, int cause)
+{
+    struct error *error = error_from_errno(cause, "cannot run %s", program);
+    error->kind = cause == ENOENT ? ERROR_NOT_FOUND : ERROR_NOT_EXECUTABLE;
+    bool has_folder = strchr(program, '/'), exists = access(program, F_OK) == 0;
+    if (cause == ENOENT && exists && has_folder)
+        return error_advise(error, "The file is there, but the interpreter or loader that it names is not.");
+    if (cause == ENOENT && exists)
+        return error_advise(error, "It is in this folder, which is not in PATH. Write ./%s", program);
+    if (cause == ENOENT)
+        return error_advise(error, has_folder ? "Check the path." : "Check its spelling and PATH, or give its path.");
+    return cause == EACCES ? error_advise(error, "Check that it is a program and may be executed (chmod +x).") : error;
+}
+
+bool command_has_launched(struct command *command, struct error **error)
+{
+    int cause;
+    ssize_t got = recv(command->socket, &cause, sizeof cause, MSG_DONTWAIT);
+    if (got < 0 && errno == EAGAIN)
+        return false;
+    close_descriptor(&command->socket);
+    *error = got == sizeof cause ? exec_failure(command->program, cause) : NULL;
+    return true;
+}
+
+enum command_state command_peek(const struct command *command)
+{
+    siginfo_t event = {0};
+    if (waitid(P_PID, (id_t)command->pid, &event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT))
+        return COMMAND_ENDED;
+    if (!event.si_pid || event.si_code == CLD_TRAPPED)
+        return COMMAND_RUNNING;
+    return event.si_code == CLD_STOPPED ? COMMAND_STOPPED : COMMAND_ENDED;
+}
+
+static u64 nanoseconds(struct timeval time)
+{
+    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
+}
+
+void command_reap(struct command *command)
+{
+    int status = W_EXITCODE(STATUS_NOT_RUN, 0);
+    struct rusage usage = {0};
+    wait4(command->pid, &status, 0, &usage);
+    command->pid = 0;
+    command->exit_status = WIFSIGNALED(status) ? STATUS_OF_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    command->cpu_ns = excess(nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime), command->cpu_before_exec);
+}
+
+void command_deinit(struct command *command)
+{
+    close_descriptor(&command->socket);
+    if (command->pid)
+        command_reap(command);
+}

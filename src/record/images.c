@@ -1,0 +1,162 @@
+#include "record/images.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/text.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+static u64 path_key(const char *path)
+{
+    return hash_bytes(path, strlen(path));
+}
+
+static struct image *add_image(struct image_catalog *catalog, enum module_kind kind, const char *path,
+                               struct binary *binary)
+{
+    struct image *image = NEW(struct image);
+    *image = (struct image){kind, copy_text(path), .binary = binary,
+                            .same_path = map_get_pointer(&catalog->by_path, path_key(path))};
+    if (binary)
+        image->build_id = binary->build_id;
+    map_put_pointer(&catalog->by_path, path_key(path), image);
+    return image;
+}
+
+void image_catalog_init(struct image_catalog *catalog)
+{
+    *catalog = (struct image_catalog){.lock = PTHREAD_MUTEX_INITIALIZER};
+    catalog->kernel = add_image(catalog, MODULE_KERNEL, "[kernel]", NULL);
+    catalog->vdso = add_image(catalog, MODULE_VDSO, "[vdso]", binary_open_vdso());
+    catalog->anonymous = add_image(catalog, MODULE_ANONYMOUS, "[generated code]", NULL);
+}
+
+void image_catalog_deinit(struct image_catalog *catalog)
+{
+    MAP_EACH (struct image, image, &catalog->by_path) {
+        while (image) {
+            SCOPED_FREE struct image *done = image;
+            image = done->same_path;
+            binary_destroy(done->binary);
+            map_deinit(&done->locations);
+            free(done->path);
+        }
+    }
+    map_deinit(&catalog->by_path);
+}
+
+static bool is_later(struct timespec time, u64 unix_time)
+{
+    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec > unix_time;
+}
+
+/* A rebuilt file often gets the inode of the one that it replaces, so its times count too. An overlay file system
+ * may put its own bits above the inode number. */
+static bool has_mapped_inode(const struct stat *status, const struct mapped_code *code)
+{
+    return (u32)status->st_ino == (u32)code->inode &&
+           !(is_later(status->st_mtim, code->unix_time) && is_later(status->st_ctim, code->unix_time));
+}
+
+static bool has_mapped_build_id(const struct build_id *id, const struct mapped_code *code)
+{
+    return build_id_equals(id, &code->build_id);
+}
+
+struct search {
+    const struct mapped_code *code;
+    const char *path;
+    bool is_not_elf; /* the file was found, and holds generated code */
+};
+
+static PRINTF_LIKE(2) struct binary *try_open(struct search *search, const char *format, ...)
+{
+    const struct mapped_code *code = search->code;
+    SCOPED_FREE char *way = FORMATTED(format);
+    SCOPED_DESCRIPTOR int descriptor = open_regular_file(way);
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) || (!code->build_id.size && !has_mapped_inode(&status, code)))
+        return NULL;
+    SCOPED_FREE char *root = format_text("/proc/%d/root", code->pid);
+    struct binary *binary = binary_create(descriptor, search->path, root);
+    descriptor = -1;
+    search->is_not_elf |= !binary && !code->build_id.size;
+    if (binary && code->build_id.size && !has_mapped_build_id(&binary->build_id, code))
+        binary_destroy(TAKE(binary));
+    return binary;
+}
+
+/* A program may run a file that has no name left, such as a memfd, from a descriptor that it keeps. */
+static struct binary *try_descriptors(struct search *search)
+{
+    SCOPED(vector_deinit) id_vector descriptors = {0};
+    proc_list(search->code->pid, "fd", &descriptors);
+    VECTOR_EACH (descriptor, &descriptors) {
+        SCOPED_FREE char *link = format_text("/proc/%d/fd/%" PRIu32, search->code->pid, *descriptor);
+        char target[PATH_MAX] = "";
+        struct binary *binary = NULL;
+        if (readlink(link, target, sizeof target - 1) > 0 && text_starts_with(target, search->path))
+            binary = try_open(search, "%s", link);
+        if (binary)
+            return binary;
+    }
+    return NULL;
+}
+
+static struct binary *open_mapped_file(struct search *search)
+{
+    const struct mapped_code *code = search->code;
+    return try_open(search, "/proc/%d/root%s", code->pid, search->path) ?: try_open(search, "%s", search->path) ?: try_open(search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, code->pid, code->start, code->end) ?: try_open(search, "/proc/%d/exe", code->pid) ?: try_descriptors(search);
+}
+
+static bool is_same_file(const struct image *image, const struct mapped_code *code)
+{
+    if (image->binary && !binary_is_intact(image->binary))
+        return false;
+    /* Holding a file open keeps its inode number from being reused. */
+    return code->build_id.size ? has_mapped_build_id(&image->build_id, code) : (u32)image->inode == (u32)code->inode;
+}
+
+static struct image *find_file(struct image_catalog *catalog, const struct mapped_code *code, const char *path)
+{
+    struct image *unreadable = NULL;
+    for (struct image *image = map_get_pointer(&catalog->by_path, path_key(path)); image; image = image->same_path) {
+        if (!text_equals(image->path, path) || !is_same_file(image, code))
+            continue;
+        if (image->binary)
+            return image;
+        unreadable = image;
+    }
+    struct search search = {.code = code, .path = path};
+    struct binary *binary = open_mapped_file(&search);
+    if (!binary && (search.is_not_elf || (!code->build_id.size && text_starts_with(path, "/memfd:"))))
+        return catalog->anonymous;
+    if (!binary && unreadable)
+        return unreadable;
+    struct image *image = add_image(catalog, MODULE_FILE, path, binary);
+    image->inode = binary ? binary->status.st_ino : code->inode;
+    if (!binary)
+        image->build_id = code->build_id;
+    return image;
+}
+
+static bool is_anonymous(const char *path)
+{
+    return *path != '/' || text_starts_with(path, "//anon") || text_starts_with(path, "/dev/zero") ||
+           text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV");
+}
+
+struct image *image_catalog_find(struct image_catalog *catalog, const struct mapped_code *code)
+{
+    /* A 32-bit process has a vDSO that is not ours. */
+    if (text_equals(code->path, "[vdso]") && code->start > UINT32_MAX)
+        return catalog->vdso;
+    if (is_anonymous(code->path))
+        return catalog->anonymous;
+    size_t length = strlen(code->path) - (text_ends_with(code->path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
+    SCOPED_FREE char *path = copy_text_part(code->path, length);
+    SCOPED_LOCK(&catalog->lock);
+    return find_file(catalog, code, path);
+}

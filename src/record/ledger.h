@@ -1,0 +1,30 @@
+/* Compares the CPU time that the kernel counts with what samples have seen, and books the rest as [unsampled], with
+ * the reason. The caller holds the collector's lock. */
+#pragma once
+
+#include "record/tasks.h"
+
+struct ledger {
+    struct task_table table;
+    u64 period_ns;
+    bool sees_kernel;
+    struct account cpu; /* of all tasks, past and present */
+    u64 lost_ns;        /* what lost samples stood for, and has not been booked yet */
+    u64 runnable_ns;
+    u64 last_settled;
+};
+
+void ledger_init(struct ledger *ledger, struct collector *collector);
+void ledger_deinit(struct ledger *ledger);
+
+/* For an engine that sees context switches. */
+void ledger_switch(struct ledger *ledger, struct task *task, enum thread_state state, u64 time);
+/* For an engine that reads the kernel's counters. */
+void ledger_count(struct ledger *ledger, struct task *task, u64 cpu_ns);
+/* Adds a sample of the cpu metric. */
+void ledger_sample(struct ledger *ledger, struct task *task, u64 time, u64 cpu_ns, const struct stack *stack);
+
+/* Call it often, once all events before `time` are in. */
+void ledger_advance(struct ledger *ledger, u64 time);
+/* At the end of the recording. `total_cpu_ns` is a lower bound from the kernel's totals, or 0. */
+void ledger_close(struct ledger *ledger, u64 time, u64 total_cpu_ns);

@@ -1,0 +1,81 @@
+#include "record/namer.h"
+
+#include "base/os.h"
+#include "symbolize/module_names.h"
+
+static void *load_names(void *argument, struct image *image)
+{
+    struct namer *namer = argument;
+    struct debug_search search = {image->kind == MODULE_FILE, &namer->skip_downloads, &namer->is_downloading};
+    struct module_names *names = image->kind == MODULE_KERNEL
+                                     ? module_names_create_for_kernel(image->module)
+                                     : module_names_create(image->module, image->binary, &search);
+    SCOPED_LOCK(&namer->collector->lock);
+    struct module *module = builder_revise(&namer->collector->builder, TABLE_MODULES, image->module);
+    module->flags |= module_names_flags(names);
+    return names;
+}
+
+static void unload_names(void *names)
+{
+    module_names_destroy(names);
+}
+
+static void name_location(struct collector *collector, struct image_cache *cache,
+                          const struct unnamed_location *unnamed)
+{
+    struct module_names *names = image_cache_get(cache, unnamed->image);
+    module_names_look_up(names, unnamed->address);
+    SCOPED_LOCK(&collector->lock);
+    u32 frame = module_names_store(names, &collector->builder);
+    struct location *location = builder_revise(&collector->builder, TABLE_LOCATIONS, unnamed->location);
+    location->frame = frame;
+}
+
+/* Swaps the empty `batch` for the waiting locations; false when there will be no more. */
+static bool take_batch(struct namer *namer, unnamed_vector *batch)
+{
+    struct collector *collector = namer->collector;
+    SCOPED_LOCK(&collector->lock);
+    while (!collector->unnamed.count && !namer->is_finishing)
+        pthread_cond_wait(&collector->has_unnamed, &collector->lock);
+    unnamed_vector waiting = collector->unnamed;
+    collector->unnamed = *batch;
+    *batch = waiting;
+    return batch->count > 0;
+}
+
+static void *run_namer(void *argument)
+{
+    struct namer *namer = argument;
+    SCOPED(image_cache_deinit)
+    struct image_cache cache = {.load = load_names, .unload = unload_names, .argument = namer};
+    SCOPED(vector_deinit) unnamed_vector batch = {0};
+    for (; take_batch(namer, &batch); batch.count = 0) {
+        image_cache_sweep(&cache, monotonic_ns());
+        VECTOR_EACH (unnamed, &batch)
+            name_location(namer->collector, &cache, unnamed);
+    }
+    return NULL;
+}
+
+struct error *namer_start(struct namer *namer, struct collector *collector)
+{
+    namer->collector = collector;
+    TRY(thread_start("spent-names", run_namer, namer, &namer->thread));
+    namer->is_running = true;
+    return NULL;
+}
+
+bool namer_finish(struct namer *namer, u64 patience_ns)
+{
+    if (!namer->is_running)
+        return true;
+    pthread_mutex_lock(&namer->collector->lock);
+    namer->is_finishing = true;
+    pthread_cond_signal(&namer->collector->has_unnamed);
+    pthread_mutex_unlock(&namer->collector->lock);
+    struct timespec deadline = timespec_of(clock_ns(CLOCK_REALTIME) + patience_ns);
+    namer->is_running = pthread_timedjoin_np(namer->thread, NULL, &deadline) != 0;
+    return !namer->is_running;
+}

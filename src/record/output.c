@@ -1,0 +1,100 @@
+#include "record/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/os.h"
+#include "base/text.h"
+
+static struct error *cannot_write(const char *path, int cause)
+{
+    struct error *error = error_from_errno(cause, "cannot write %s", path);
+    if (cause == ENOSPC || cause == EDQUOT)
+        return error_advise(error, "Free some space, or record to another disk with -o FILE.");
+    if (cause == EFBIG)
+        return error_advise(error, "Raise the limit on file size (ulimit -f).");
+    return error_advise(error, "Choose another place with -o FILE.");
+}
+
+struct error *output_create(const char *path, struct output *output)
+{
+    *output = (struct output){.descriptor = -1, .path = path};
+    struct stat status;
+    output->is_regular = stat(path, &status) || S_ISREG(status.st_mode);
+    if (!output->is_regular) {
+        output->descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+        return output->descriptor < 0 ? cannot_write(path, errno) : NULL;
+    }
+    SCOPED_FREE char *folder = path_folder(path);
+    SCOPED_FREE char *temporary_path = format_text("%s/.spent-XXXXXX", folder);
+    output->descriptor = mkostemp(temporary_path, O_CLOEXEC);
+    if (output->descriptor < 0)
+        return cannot_write(path, errno);
+    output->temporary_path = TAKE(temporary_path);
+    return NULL;
+}
+
+static int move_into_place(struct output *output)
+{
+    struct stat status;
+    if (lstat(output->path, &status) == 0 && status.st_size) {
+        SCOPED_FREE char *old_path = format_text("%s.old", output->path);
+        if (rename(output->path, old_path))
+            return errno;
+        output->kept_old = true;
+    }
+    return rename(output->temporary_path, output->path) ? errno : 0;
+}
+
+struct error *output_commit(struct output *output)
+{
+    if (!output->is_regular)
+        return NULL;
+    int cause = move_into_place(output);
+    if (!cause) {
+        free(TAKE(output->temporary_path));
+        return NULL;
+    }
+    struct error *error = error_from_errno(cause, "cannot replace %s", output->path);
+    output->path = output->temporary_path;
+    return error_advise(error, "The recording is in %s instead; rename it.", output->path);
+}
+
+struct error *output_append(struct output *output, const void *bytes, size_t size)
+{
+    int cause = write_fully(output->descriptor, bytes, size);
+    if (!cause) {
+        output->size += size;
+        return NULL;
+    }
+    /* A reader copes with half a chunk, so failing to cut it off is no further error. */
+    if (output->is_regular && ftruncate(output->descriptor, (off_t)output->size))
+        errno = cause;
+    return cannot_write(output->path, cause);
+}
+
+struct error *output_ensure_in_place(struct output *output)
+{
+    struct stat status;
+    if (!output->is_regular || fstat(output->descriptor, &status) || status.st_nlink)
+        return NULL;
+    SCOPED(output_deinit) struct output copy;
+    TRY(output_create(output->path, &copy));
+    for (off_t offset = 0; (u64)offset < output->size;)
+        if (sendfile(copy.descriptor, output->descriptor, &offset, output->size - (u64)offset) <= 0)
+            return cannot_write(output->path, errno);
+    return output_commit(&copy);
+}
+
+void output_deinit(struct output *output)
+{
+    if (output->temporary_path && output->temporary_path != output->path)
+        unlink(output->temporary_path);
+    free(TAKE(output->temporary_path));
+    close_descriptor(&output->descriptor);
+}

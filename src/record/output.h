@@ -1,0 +1,24 @@
+/* The file that a recording goes to. It is written under a temporary name until the target is known to run, so
+ * that a mistyped command displaces no earlier recording. */
+#pragma once
+
+#include "base/error.h"
+
+struct output {
+    int descriptor;
+    const char *path; /* borrowed */
+    char *temporary_path;
+    bool is_regular; /* or else a device or FIFO, which is written in place */
+    bool kept_old;   /* an earlier file was moved to PATH.old */
+    u64 size;        /* of the whole chunks in it */
+};
+
+MUST_USE struct error *output_create(const char *path, struct output *output);
+/* Gives the file its name. If that fails it keeps the temporary one, which `path` then is. */
+MUST_USE struct error *output_commit(struct output *output);
+/* After a failure the file holds what earlier calls wrote. */
+MUST_USE struct error *output_append(struct output *output, const void *bytes, size_t size);
+/* Puts the file back if the target has deleted or replaced it. */
+MUST_USE struct error *output_ensure_in_place(struct output *output);
+/* Removes the file unless it was committed. */
+void output_deinit(struct output *output);

@@ -1,0 +1,257 @@
+#include "record/perf/counters.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/arch.h"
+#include "base/os.h"
+
+enum {
+    LARGEST_RING = 4 << 20,
+    SMALLEST_RING = 32 << 10,
+    ALL_RINGS = 128 << 20,
+    /* A record holds at most 65,535 bytes, and takes its full size in the ring however little stack there is. */
+    LARGEST_STACK_COPY = 62 << 10,
+    SMALLEST_STACK_COPY = 4 << 10,
+    RECORD_OVERHEAD = 2 << 10,
+    /* The drain thread must get a core within this time, even on a busy machine. */
+    WANTED_RING_MS = 16,
+    FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, from Linux 6.0 */
+};
+
+static struct perf_event_attr common_attributes(const struct counter_set *set)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .read_format = set->counts_losses ? FORMAT_LOST : 0,
+        .disabled = 1,
+        .enable_on_exec = set->request.start_at_exec,
+        .inherit = 1,
+        .exclude_kernel = !set->sees_kernel,
+        .exclude_hv = !set->sees_kernel,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+/* A counter of its own, so that the kernel tells lost samples from lost announcements. */
+static struct perf_event_attr sideband_attributes(const struct counter_set *set)
+{
+    struct perf_event_attr attributes = common_attributes(set);
+    attributes.config = PERF_COUNT_SW_DUMMY;
+    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
+    attributes.context_switch = 1;
+    attributes.build_id = set->has_build_ids;
+    return attributes;
+}
+
+static struct perf_event_attr sampling_attributes(const struct counter_set *set, u32 source)
+{
+    struct perf_event_attr attributes = common_attributes(set);
+    attributes.sample_type = PERF_SAMPLE_FIELDS;
+    attributes.sample_regs_user = arch_perf_register_mask();
+    attributes.sample_stack_user = set->stack_size;
+    attributes.exclude_callchain_user = 1;
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.freq = 1;
+    attributes.sample_freq = set->request.frequency;
+    if (source >= SOURCE_FIRST_CHOSEN) {
+        const struct perf_event_choice *event = &set->request.chosen[source - SOURCE_FIRST_CHOSEN];
+        attributes.type = event->type;
+        attributes.config = event->config;
+        attributes.exclude_kernel |= event->user_only;
+        attributes.exclude_user = event->kernel_only;
+        attributes.precise_ip = event->precision & 3U;
+    }
+    return attributes;
+}
+
+static int open_event(struct perf_event_attr attributes, pid_t tid, int core)
+{
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, core, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static struct error *refusal(int cause)
+{
+    struct error *error = error_from_errno(cause, "perf_event_open failed");
+    if (cause == EMFILE || cause == ENFILE)
+        return error_advise(error, "Raise the limit on open files (ulimit -n).");
+    error->kind = ERROR_DENIED;
+    long paranoid;
+    if (cause == EACCES && read_number_file("/proc/sys/kernel/perf_event_paranoid", &paranoid) && paranoid > 2)
+        return error_advise(error, "Allow it with: sudo sysctl kernel.perf_event_paranoid=2");
+    return error_advise(error, "A container or sandbox may forbid it. For Docker, add --cap-add PERFMON.");
+}
+
+/* Starts from everything, and gives up what the kernel refuses. */
+static struct error *probe_abilities(struct counter_set *set, pid_t tid, int *probe)
+{
+    set->sees_kernel = set->has_build_ids = set->counts_losses = true;
+    while ((*probe = open_event(sideband_attributes(set), tid, -1)) < 0) {
+        if ((errno == EACCES || errno == EPERM) && set->sees_kernel)
+            set->sees_kernel = false;
+        else if (errno == EINVAL && set->counts_losses)
+            set->counts_losses = false;
+        else if (errno == EINVAL && set->has_build_ids)
+            set->has_build_ids = false;
+        else
+            return refusal(errno);
+    }
+    return NULL;
+}
+
+static void add_counter(struct counter_set *set, struct counter counter)
+{
+    u64 id = 0;
+    ioctl(counter.descriptor, PERF_EVENT_IOC_ID, &id);
+    vector_push(&set->counters, counter);
+    map_put(&set->by_id, id, set->counters.count);
+}
+
+static size_t mapped_size(const struct counter_set *set)
+{
+    return set->ring_size + (size_t)getpagesize();
+}
+
+static void unmap_rings(struct counter_set *set)
+{
+    VECTOR_EACH (ring, &set->rings)
+        if (ring->header)
+            munmap(TAKE(ring->header), mapped_size(set));
+}
+
+static bool map_rings(struct counter_set *set)
+{
+    VECTOR_EACH (ring, &set->rings) {
+        void *memory = mmap(NULL, mapped_size(set), PROT_READ | PROT_WRITE, MAP_SHARED, ring->descriptor, 0);
+        if (memory == MAP_FAILED) {
+            unmap_rings(set);
+            return false;
+        }
+        ring->header = memory;
+        ring->data = (const u8 *)memory + getpagesize();
+    }
+    return true;
+}
+
+static u64 samples_per_second(const struct counter_set *set)
+{
+    return (u64)set->request.frequency * (1 + set->request.chosen_count);
+}
+
+static struct error *open_rings(struct counter_set *set, pid_t tid)
+{
+    for (int core = 0, cores = (int)sysconf(_SC_NPROCESSORS_CONF); core < cores; core++) {
+        int descriptor = open_event(sideband_attributes(set), tid, core);
+        if (descriptor < 0 && errno == ENODEV)
+            continue;
+        if (descriptor < 0)
+            return refusal(errno);
+        add_counter(set, (struct counter){descriptor, SOURCE_SIDEBAND, tid});
+        vector_push(&set->rings, (struct ring){core, descriptor});
+    }
+    set->ring_size = LARGEST_RING;
+    while (set->ring_size * set->rings.count > ALL_RINGS)
+        set->ring_size /= 2;
+    /* An ordinary user may lock only so much, and other recordings share that allowance. */
+    while (!map_rings(set)) {
+        set->ring_size /= 2;
+        if (set->ring_size < SMALLEST_RING)
+            return error_advise(error_create(ERROR_DENIED, "no locked memory is left for perf's buffers"),
+                                "End other profilers of this user, or raise the limit (ulimit -l).");
+    }
+    u64 affordable = excess(set->ring_size * 1000 / (samples_per_second(set) * WANTED_RING_MS), RECORD_OVERHEAD);
+    set->stack_size = (u32)MIN(MAX(affordable, SMALLEST_STACK_COPY), LARGEST_STACK_COPY) & ~7U;
+    return NULL;
+}
+
+static struct error *sampling_failure(const struct counter_set *set, u32 source, int cause)
+{
+    long most;
+    if (cause == EINVAL && read_number_file("/proc/sys/kernel/perf_event_max_sample_rate", &most) &&
+        set->request.frequency > most)
+        return error_advise(error_failure("this kernel allows at most %ld samples a second", most),
+                            "Use -F %ld or less.", most);
+    if (source < SOURCE_FIRST_CHOSEN || cause == EMFILE || cause == ENFILE)
+        return refusal(cause);
+    const struct perf_event_choice *event = &set->request.chosen[source - SOURCE_FIRST_CHOSEN];
+    if (cause == EACCES || cause == EPERM)
+        return error_advise(
+            error_failure("the event %s is not permitted for this user: it is counted in the kernel", event->name),
+            "Run as root, or allow it with: sudo sysctl kernel.perf_event_paranoid=1");
+    return error_advise(error_failure("the event %s is not supported on this machine", event->name), "%s",
+                        event->type == PERF_TYPE_SOFTWARE
+                            ? "This kernel is too old for it, or it takes no such modifier."
+                            : "The processor lacks it or, as in most virtual machines, its counters are hidden. Leave "
+                              "out -e to sample CPU time.");
+}
+
+static struct error *open_source(struct counter_set *set, u32 source, pid_t tid)
+{
+    /* The kernel would accept these and then count nothing. */
+    if (source >= SOURCE_FIRST_CHOSEN && !set->sees_kernel &&
+        perf_event_needs_kernel(&set->request.chosen[source - SOURCE_FIRST_CHOSEN]))
+        return sampling_failure(set, source, EACCES);
+    size_t opened = 0;
+    VECTOR_EACH (ring, &set->rings) {
+        int descriptor = open_event(sampling_attributes(set, source), tid, ring->core);
+        if (descriptor < 0)
+            return sampling_failure(set, source, errno);
+        add_counter(set, (struct counter){descriptor, source, tid});
+        if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor))
+            return error_from_errno(errno, "cannot connect a perf event to its buffer");
+        opened++;
+    }
+    return opened ? NULL : refusal(ENODEV);
+}
+
+struct error *counter_set_open(struct counter_set *set, const struct counter_request *request, pid_t tid)
+{
+    *set = (struct counter_set){.request = *request};
+    SCOPED_DESCRIPTOR int probe = -1;
+    TRY(probe_abilities(set, tid, &probe));
+    TRY(open_rings(set, tid));
+    for (u32 source = SOURCE_CPU; source < SOURCE_FIRST_CHOSEN + request->chosen_count; source++)
+        TRY(open_source(set, source, tid));
+    return NULL;
+}
+
+void counter_set_disable(const struct counter_set *set)
+{
+    VECTOR_EACH (counter, &set->counters)
+        ioctl(counter->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+struct counter_totals counter_set_read(const struct counter_set *set, u32 source)
+{
+    struct counter_totals totals = {0};
+    VECTOR_EACH (counter, &set->counters) {
+        struct counter_totals one = {0};
+        if (counter->source == source && read(counter->descriptor, &one, sizeof one) > 0) {
+            totals.value += one.value;
+            totals.lost += one.lost;
+        }
+    }
+    return totals;
+}
+
+u64 counter_set_ring_ns(const struct counter_set *set)
+{
+    return set->ring_size / (set->stack_size + RECORD_OVERHEAD) * NS_PER_S / samples_per_second(set);
+}
+
+void counter_set_deinit(struct counter_set *set)
+{
+    unmap_rings(set);
+    VECTOR_EACH (counter, &set->counters)
+        close_descriptor(&counter->descriptor);
+    vector_deinit(&set->counters);
+    vector_deinit(&set->rings);
+    map_deinit(&set->by_id);
+}

@@ -1,0 +1,20 @@
+/* perf's names for software, hardware, cache and raw events. */
+#pragma once
+
+#include "base/error.h"
+
+struct perf_event_choice {
+    char name[64]; /* as it was typed; it names the metric */
+    u32 type;
+    u64 config;
+    bool user_only, kernel_only;
+    u8 precision;
+};
+
+/* NAME[:MODIFIERS], where the modifiers are u, k and p. */
+MUST_USE struct error *perf_event_parse(const char *text, struct perf_event_choice *event);
+
+/* Whether it counts nanoseconds. */
+bool perf_event_is_clock(const struct perf_event_choice *event);
+/* Whether it only ever happens in kernel code, and so is invisible without privilege. */
+bool perf_event_needs_kernel(const struct perf_event_choice *event);

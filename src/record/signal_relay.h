@@ -1,0 +1,38 @@
+/* Makes signals reach the target as if the recorder were not in between.
+ *
+ * A signal sent to the process group, such as Ctrl-C, reaches the target by itself. One sent to the recorder alone
+ * must be passed on. The two look the same, so a witness process in the group tells them apart: it gets only the
+ * first kind. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/types.h"
+
+struct signal_relay {
+    sigset_t handled, original_mask;
+    struct sigaction original_child_action;
+    pid_t witness;
+    int witness_socket;
+    int stop_signal;     /* a job-control stop that the recorder owes, once the target has stopped */
+    bool passed_on_stop; /* so the SIGCONT after it must be passed on too */
+};
+
+/* Blocks the signals. Call it before any thread is started. */
+void signal_relay_init(struct signal_relay *relay);
+/* In a child before exec: restores what the recorder was started with. */
+void signal_relay_restore(const struct signal_relay *relay);
+void signal_relay_start_witness(struct signal_relay *relay);
+/* Lets SIGINT and SIGTERM end the recorder again. */
+void signal_relay_deinit(struct signal_relay *relay);
+
+/* Waits for a signal until `deadline` on CLOCK_MONOTONIC, and passes it on unless `target` is 0. Returns its
+ * number, or 0. SIGCHLD also serves other threads to wake the caller. */
+int signal_relay_wait(struct signal_relay *relay, pid_t target, u64 deadline);
+/* Call it when the target has stopped. After Ctrl-Z the recorder then stops too, which is what the shell sees. */
+void signal_relay_follow_stop(struct signal_relay *relay);
+
+static inline bool signal_asks_to_end(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+}

@@ -1,0 +1,107 @@
+#include "record/stack_walker.h"
+
+#include "unwind/rule_table.h"
+
+struct image_rules {
+    struct rule_table *table;
+    struct map found; /* position -> its rule, or the image_rules itself where it has none */
+};
+
+struct walk {
+    struct frame_visitor visitor;
+    struct stack_walker *walker;
+    struct address_space *space;
+    /* Of the previous frame, since the next is usually in the same file. */
+    struct region *region;
+    struct image_rules *rules;
+};
+
+static void *load_rules(void *argument, struct image *image)
+{
+    (void)argument;
+    struct image_rules *rules = NEW(struct image_rules);
+    rules->table = image->binary ? rule_table_create(image->binary) : NULL;
+    return rules;
+}
+
+static void unload_rules(void *tables)
+{
+    SCOPED_FREE struct image_rules *rules = tables;
+    rule_table_destroy(rules->table);
+    map_deinit(&rules->found);
+}
+
+void stack_walker_init(struct stack_walker *walker)
+{
+    *walker = (struct stack_walker){.rules = {.load = load_rules, .unload = unload_rules}};
+}
+
+void stack_walker_deinit(struct stack_walker *walker)
+{
+    image_cache_deinit(&walker->rules);
+    vector_deinit(&walker->stack.frames);
+    vector_deinit(&walker->stack.new_regions);
+}
+
+void stack_walker_begin(struct stack_walker *walker, u64 now)
+{
+    image_cache_sweep(&walker->rules, now);
+    walker->stack.frames.count = 0;
+    walker->stack.new_regions.count = 0;
+    walker->stack.end = STACK_WHOLE;
+}
+
+static const struct unwind_rule *find_rule(struct image_rules *rules, u64 address, bool in_call)
+{
+    if (!rules->table)
+        return NULL;
+    u64 key = address << 1 | in_call;
+    const void *found = map_get_pointer(&rules->found, key);
+    if (!found) {
+        found = rule_table_find(rules->table, address, in_call) ?: (const void *)rules;
+        map_put_pointer(&rules->found, key, found);
+    }
+    return found == rules ? NULL : found;
+}
+
+static bool enter_region(struct walk *walk, u64 address)
+{
+    if (walk->region && address >= walk->region->start && address < walk->region->end)
+        return true;
+    walk->region = vector_find_range(&walk->space->regions, address);
+    if (!walk->region)
+        return false;
+    walk->rules = image_cache_get(&walk->walker->rules, walk->region->image);
+    if (!walk->region->is_in_profile)
+        vector_push(&walk->walker->stack.new_regions, *walk->region);
+    walk->region->is_in_profile = true;
+    return true;
+}
+
+static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, struct frame_position position)
+{
+    struct walk *walk = (struct walk *)visitor;
+    struct stack *stack = &walk->walker->stack;
+    if (!enter_region(walk, position.address)) {
+        /* An interrupted pc is real even where nothing is known to be mapped. A return address there is not. */
+        if (!position.in_call)
+            vector_push(&stack->frames, (struct stack_frame){NULL, MARKER_UNKNOWN});
+        return NULL;
+    }
+    struct stack_frame frame = {walk->region->image, region_image_address(walk->region, position.address)};
+    const struct unwind_rule *rule = find_rule(walk->rules, frame.address, position.in_call);
+    if (rule && rule->is_signal_frame)
+        frame = (struct stack_frame){NULL, MARKER_SIGNAL_FRAME};
+    if (rule && rule->is_planted)
+        frame.address++;
+    if (!rule || rule->kind != RULE_FALSE_RETURN)
+        vector_push(&stack->frames, frame);
+    return rule;
+}
+
+void stack_walker_unwind(struct stack_walker *walker, struct address_space *space, const struct registers *registers,
+                         struct stack_memory *memory)
+{
+    struct walk walk = {.visitor = {visit_frame}, .walker = walker, .space = space};
+    walker->stack.end = unwind_stack(registers, memory, &walk.visitor);
+}

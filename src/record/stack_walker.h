@@ -1,0 +1,34 @@
+/* Unwinds the target's stacks into images and addresses, keeping the rules that it has met. One for each thread
+ * that unwinds. */
+#pragma once
+
+#include "record/address_space.h"
+#include "record/image_cache.h"
+#include "unwind/walk.h"
+
+struct stack_frame {
+    struct image *image; /* NULL for a marker */
+    u64 address;         /* in the image, or an enum marker */
+};
+
+enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_COUNT };
+
+struct stack {
+    VECTOR(struct stack_frame) frames; /* from the leaf up */
+    enum stack_end end;
+    VECTOR(struct region) new_regions; /* those that no earlier stack of the process touched */
+};
+
+struct stack_walker {
+    struct image_cache rules;
+    struct stack stack;
+};
+
+void stack_walker_init(struct stack_walker *walker);
+void stack_walker_deinit(struct stack_walker *walker);
+
+/* Empties `stack`, which is then whole. */
+void stack_walker_begin(struct stack_walker *walker, u64 now);
+/* Adds the user frames to `stack`. */
+void stack_walker_unwind(struct stack_walker *walker, struct address_space *space, const struct registers *registers,
+                         struct stack_memory *memory);

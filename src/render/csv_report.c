@@ -1,0 +1,74 @@
+#include "base/text.h"
+#include "render/data_report.h"
+#include "render/terminal.h"
+
+/* Writes a field and the comma after it. */
+static void put_text(FILE *file, const char *raw)
+{
+    SCOPED_FREE char *text = printable(raw);
+    const char *first = text + strspn(text, " ");
+    /* A spreadsheet would run it as a formula. */
+    bool is_formula = *first && strchr("=+-@", *first);
+    bool needs_quotes = is_formula || strpbrk(text, ",;\"");
+    fputs(is_formula ? "\"'" : needs_quotes ? "\"" : "", file);
+    for (const char *at = text; *at; at++) {
+        if (*at == '"')
+            putc('"', file);
+        putc(*at, file);
+    }
+    fputs(needs_quotes ? "\"," : ",", file);
+}
+
+static void put_row_name(FILE *file, const struct breakdown *breakdown, u32 row)
+{
+    put_text(file, breakdown->rows.items[row].name);
+    put_text(file, profile_module_name(breakdown->profile, breakdown->rows.items[row].module));
+}
+
+static void put_weights(FILE *file, struct weight self, struct weight total)
+{
+    fprintf(file, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", self.value, total.value, self.samples);
+}
+
+static void write_rows(const struct breakdown *breakdown, FILE *file)
+{
+    fputs("name,module,file,self,total,samples\n", file);
+    EACH_ROW (row, &breakdown->rows) {
+        put_row_name(file, breakdown, ROW_ID(row, &breakdown->rows));
+        put_text(file, profile_text(breakdown->profile, row->file));
+        put_weights(file, row->self, row->total);
+    }
+}
+
+static void write_arcs(const struct breakdown *breakdown, const arc_vector *arcs, FILE *file)
+{
+    fputs("caller,caller_module,callee,callee_module,self,total,samples\n", file);
+    VECTOR_EACH (arc, arcs) {
+        put_row_name(file, breakdown, arc->caller);
+        put_row_name(file, breakdown, arc->callee);
+        put_weights(file, arc->self, arc->total);
+    }
+}
+
+static void write_nodes(const struct breakdown *breakdown, FILE *file)
+{
+    fputs("node,parent,name,module,self,total,samples\n", file);
+    EACH_ROW (node, &breakdown->tree.nodes) {
+        fprintf(file, "%" PRIu32 ",", ROW_ID(node, &breakdown->tree.nodes) - 1);
+        if (node->parent)
+            fprintf(file, "%" PRIu32, node->parent - 1);
+        putc(',', file);
+        put_row_name(file, breakdown, node->row);
+        put_weights(file, node->self, node->total);
+    }
+}
+
+void write_csv_report(const struct report_data *data, FILE *file)
+{
+    if (data->arcs)
+        write_arcs(data->breakdown, data->arcs, file);
+    else if (data->wants_tree)
+        write_nodes(data->breakdown, file);
+    else
+        write_rows(data->breakdown, file);
+}

@@ -1,0 +1,19 @@
+/* Reports for programs. docs/json.md says what scripts may rely on. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/overview.h"
+
+struct report_data {
+    const struct overview *overview;
+    const struct breakdown *breakdown;
+    const arc_vector *arcs; /* NULL unless they are wanted */
+    bool wants_tree;
+};
+
+void write_json_report(const struct report_data *data, FILE *file);
+/* One table: the arcs or the tree if wanted, else the rows. */
+void write_csv_report(const struct report_data *data, FILE *file);
+/* One line for each stack: root;...;leaf WEIGHT. */
+void write_folded(const struct breakdown *breakdown, FILE *file);

@@ -1,0 +1,116 @@
+#include "render/short_name.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "render/terminal.h"
+
+#define ELLIPSIS "..."
+enum { ELLIPSIS_WIDTH = 3, DEEPEST_KEPT = 4 };
+
+static const struct {
+    const char *spelled_out, *usual;
+} aliases[] = {
+    {"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string"},
+    {"std::__1::basic_string<char, std::__1::char_traits<char>, std::__1::allocator<char> >", "std::string"},
+    {"std::basic_string_view<char, std::char_traits<char> >", "std::string_view"},
+    {"std::__cxx11::", "std::"},
+    {"std::__1::", "std::"},
+    {"(anonymous namespace)::", ""},
+};
+
+static char *with_usual_names(const char *name)
+{
+    struct buffer result = {0};
+    while (*name) {
+        size_t i = 0;
+        while (i < COUNT_OF(aliases) && !text_starts_with(name, aliases[i].spelled_out))
+            i++;
+        if (i == COUNT_OF(aliases)) {
+            buffer_add_char(&result, *name++);
+            continue;
+        }
+        buffer_add_text(&result, aliases[i].usual);
+        name += strlen(aliases[i].spelled_out);
+    }
+    return buffer_take_text(&result);
+}
+
+/* The length of the next piece. Operators are whole pieces, so that their signs are not taken for brackets. */
+static size_t piece_length(const char *text)
+{
+    static const char *const whole[] = {"operator()", "operator<=>", "operator<<", "operator>>", "operator->",
+                                        "operator<",  "operator>",   "->",         "()"};
+    for (size_t i = 0; i < COUNT_OF(whole); i++)
+        if (text_starts_with(text, whole[i]))
+            return strlen(whole[i]);
+    return 1;
+}
+
+/* Replaces what lies more than `kept` levels deep in one kind of bracket. Rust's leading "<Type as Trait>" is the
+ * function's owner and not an argument, so it is a level higher. */
+static char *collapse(const char *name, const char brackets[2], int kept)
+{
+    struct buffer result = {0};
+    int depth = 0;
+    bool in_owner = *name == '<' && brackets[0] == '<';
+    for (size_t length; *name; name += length) {
+        length = piece_length(name);
+        bool opens = length == 1 && *name == brackets[0], closes = length == 1 && *name == brackets[1] && depth > 0;
+        depth -= closes;
+        if (depth <= kept + in_owner)
+            buffer_add(&result, name, length);
+        if (opens && depth++ == kept + in_owner)
+            buffer_add_text(&result, ELLIPSIS);
+        in_owner &= depth > 0;
+    }
+    return buffer_take_text(&result);
+}
+
+/* Drops leading "namespace::" parts until the rest fits, but keeps the last one. */
+static char *drop_qualifiers(const char *name, size_t width)
+{
+    const char *best = name, *candidate = name;
+    int depth = 0;
+    for (const char *at = name; *at && text_width(best) + ELLIPSIS_WIDTH > width; at += piece_length(at)) {
+        if (piece_length(at) == 1)
+            depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
+        if (!depth && text_starts_with(at, "::")) {
+            best = candidate;
+            candidate = at + 2;
+        }
+    }
+    return format_text("%s%s", best == name ? "" : ELLIPSIS, best);
+}
+
+static char *drop_middle(const char *name, size_t width)
+{
+    size_t room = excess(width, ELLIPSIS_WIDTH), head = bytes_that_fit(name, room / 2);
+    const char *tail = name + bytes_that_fit(name, text_width(name) - (room - room / 2));
+    if (text_width(tail) > room - room / 2)
+        tail += bytes_that_fit(tail, 2);
+    return format_text("%.*s" ELLIPSIS "%s", (int)head, name, tail);
+}
+
+/* Takes over `shorter`, and says whether the name now fits. */
+static bool improve(char **name, char *shorter, size_t width)
+{
+    bool is_better = text_width(shorter) < text_width(*name);
+    free(is_better ? *name : shorter);
+    *name = is_better ? shorter : *name;
+    return text_width(*name) <= width;
+}
+
+char *short_name(const char *name, size_t width)
+{
+    char *text = printable(name);
+    if (text_width(text) <= width || improve(&text, with_usual_names(text), width))
+        return text;
+    for (int kept = DEEPEST_KEPT; kept >= 1; kept--)
+        if (improve(&text, collapse(text, "<>", kept), width))
+            return text;
+    if (improve(&text, collapse(text, "<>", 0), width) || improve(&text, collapse(text, "()", 0), width) ||
+        improve(&text, drop_qualifiers(text, width), width))
+        return text;
+    improve(&text, drop_middle(text, width), width);
+    return text;
+}

@@ -1,0 +1,111 @@
+#include "render/table.h"
+
+#include "render/short_name.h"
+
+enum { GAP = 2, NARROWEST_NAME = 16, NARROWEST_RELATIVE = 14, NARROWEST_LAST = 10, WIDEST_LAST = 32 };
+
+struct layout {
+    size_t figures[MOST_FIGURES]; /* 0 for one that is left out */
+    size_t name, last, all;
+};
+
+struct figure figure_of(const char *format, ...)
+{
+    struct figure figure;
+    SCOPED_FREE char *text = FORMATTED(format);
+    snprintf(figure.text, sizeof figure.text, "%s", text);
+    return figure;
+}
+
+static size_t width_when_printed(const char *text)
+{
+    SCOPED_FREE char *shown = printable(text ?: "");
+    return text_width(shown);
+}
+
+/* The name with what goes around it, in at most `width` columns. */
+static char *name_cell(const struct table_line *line, size_t width)
+{
+    const char *indent = line->indent ?: "";
+    size_t room = MAX(excess(width, strlen(indent) + strlen(line->tag.text)), 4);
+    size_t frame = line->relative ? strlen(line->relation) + strlen(" ( )") : 0;
+    /* The relative gets what the name leaves, or up to two fifths of a wide column. */
+    size_t claim = room >= 3 * (frame + NARROWEST_RELATIVE) / 2 + NARROWEST_NAME && line->relative
+                       ? MIN(room * 2 / 5, frame + width_when_printed(line->relative))
+                       : 0;
+    SCOPED_FREE char *name = short_name(line->name ?: "", room - claim);
+    size_t left = excess(room, text_width(name) + frame);
+    if (!line->relative || left < MIN(NARROWEST_RELATIVE, width_when_printed(line->relative)))
+        return format_text("%s%s%s", indent, name, line->tag.text);
+    SCOPED_FREE char *relative = short_name(line->relative, left);
+    return format_text("%s%s%s (%s %s)", indent, name, line->tag.text, line->relation, relative);
+}
+
+static struct layout lay_out(const struct text_table *table, size_t width)
+{
+    struct layout layout = {0};
+    VECTOR_EACH (line, &table->lines) {
+        for (size_t i = 0; i < table->figure_count; i++)
+            layout.figures[i] = MAX(layout.figures[i], strlen(line->figures[i].text));
+        size_t last = width_when_printed(line->last);
+        layout.last = MAX(layout.last, MIN(last, WIDEST_LAST));
+    }
+    size_t figures = 0;
+    for (size_t i = 0; i < table->figure_count; i++) {
+        if (figures + layout.figures[i] + GAP + NARROWEST_NAME > width)
+            layout.figures[i] = 0;
+        figures += layout.figures[i] ? layout.figures[i] + GAP : 0;
+    }
+    size_t room = width - figures, share = room / 3 < NARROWEST_LAST ? 0 : room / 3;
+    layout.last = MIN(layout.last, share);
+    room -= layout.last ? layout.last + GAP : 0;
+    VECTOR_EACH (line, &table->lines) {
+        SCOPED_FREE char *cell = name_cell(line, room);
+        layout.name = MAX(layout.name, text_width(cell));
+    }
+    layout.all = figures + layout.name + (layout.last ? layout.last + GAP : 0);
+    layout.name = room;
+    return layout;
+}
+
+static void add_repeated(struct buffer *text, char character, size_t count)
+{
+    memset(buffer_reserve(text, count), character, count);
+    text->size += count;
+}
+
+static void print_line(const struct text_table *table, const struct table_line *line, const struct layout *layout,
+                       const struct terminal *terminal)
+{
+    SCOPED_BUFFER(text);
+    for (size_t i = 0; i < table->figure_count; i++)
+        if (layout->figures[i])
+            buffer_printf(&text, "%*s%*s", (int)layout->figures[i], line->figures[i].text, GAP, "");
+    SCOPED_FREE char *cell = name_cell(line, layout->name);
+    buffer_add_text(&text, cell);
+    terminal_put(terminal, line->style, buffer_text(&text));
+    if (layout->last && line->last && *line->last) {
+        SCOPED_FREE char *last = short_name(line->last, layout->last);
+        fprintf(terminal->file, "%*s", (int)excess(layout->all - layout->last, text_width(text.bytes)), "");
+        terminal_put(terminal, STYLE_DIM, last);
+    }
+}
+
+void text_table_print(const struct text_table *table, const struct terminal *terminal)
+{
+    struct layout layout = lay_out(table, terminal->width);
+    SCOPED_BUFFER(rule);
+    add_repeated(&rule, '-', layout.all);
+    VECTOR_EACH (line, &table->lines) {
+        if (line->is_rule)
+            terminal_put(terminal, STYLE_DIM, buffer_text(&rule));
+        else
+            print_line(table, line, &layout, terminal);
+        fputc('\n', terminal->file);
+    }
+}
+
+void text_table_deinit(struct text_table *table)
+{
+    vector_deinit(&table->lines);
+}

@@ -1,0 +1,21 @@
+/* Reports for people. */
+#pragma once
+
+#include "render/text_overview.h"
+
+struct text_options {
+    size_t most_rows;   /* 0 for all */
+    double least_share; /* of a branch in a tree or an entry in a graph */
+    bool sort_by_total;
+};
+
+void print_rows(const struct overview *overview, const struct breakdown *breakdown, const struct text_options *options,
+                const struct terminal *terminal);
+/* `tree` is the breakdown's own, or a tree of callers over its rows. */
+void print_tree(const struct overview *overview, const struct breakdown *breakdown, const struct call_tree *tree,
+                const struct text_options *options, const struct terminal *terminal);
+/* Each function between its callers and its callees, as gprof lays it out. */
+void print_graph(const struct overview *overview, const struct breakdown *breakdown, const struct text_options *options,
+                 const struct terminal *terminal);
+/* One screen about a new recording, which is in the file `path`. */
+void print_summary(const struct overview *overview, const char *path, const struct terminal *terminal);

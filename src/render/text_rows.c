@@ -1,0 +1,100 @@
+#include "analysis/landmarks.h"
+#include "render/table.h"
+#include "render/text_report.h"
+
+enum { FEW_SAMPLES = 10 };
+static const double NEARLY_ALL = 0.95;
+
+static void add_heading(struct text_table *table, const struct overview *overview, const struct breakdown *breakdown)
+{
+    bool is_time = text_equals(profile_text(overview->profile, overview_metric(overview)->unit), NANOSECONDS);
+    enum key key = breakdown->key;
+    vector_push(&table->lines, (struct table_line){
+                                   .figures = {{"self"},
+                                               figure_of("%s", key_has_stacks(key) ? "total" : ""),
+                                               {"samples"},
+                                               figure_of("%s", is_time ? "time" : "count")},
+                                   .name = key_name(key),
+                                   .last = key == KEY_FUNCTION || key == KEY_LINE ? "module" : NULL,
+                                   .style = STYLE_DIM,
+                               });
+}
+
+static struct table_line line_of(const struct overview *overview, const struct breakdown *breakdown,
+                                 const struct row *row)
+{
+    bool is_thin =
+        row->self.samples && row->self.samples < FEW_SAMPLES && overview_metric(overview)->kind == METRIC_SAMPLED;
+    struct table_line line = {
+        .figures = {overview_percent(overview, row->self.value),
+                    key_has_stacks(breakdown->key) ? overview_percent(overview, row->total.value) : (struct figure){""},
+                    figure_of("%s%s", is_thin ? "~" : "",
+                              row->kind == FUNCTION_UNSAMPLED ? "-" : format_count(row->self.samples).text),
+                    overview_value(overview, row->self.value)},
+        .name = row->name,
+        .relation = "in",
+        .relative = row->function,
+        .last = breakdown->key == KEY_MODULE ? NULL : profile_module_name(overview->profile, row->module),
+    };
+    if (row->members > 1)
+        line.tag = figure_of(" (%s %s)", format_count(row->members).text,
+                             breakdown->key == KEY_THREAD ? "threads" : "processes");
+    return line;
+}
+
+static void add_host(struct table_line *line, const struct breakdown *breakdown, const struct row *row,
+                     struct host host)
+{
+    static const char *const relations[2][2] = {{"mostly in", "in"}, {"mostly under", "under"}};
+    if (!host.row)
+        return;
+    bool is_called = row->kind == FUNCTION_NAMELESS || row->category == CATEGORY_KERNEL;
+    line->relation = relations[is_called][share_of(host.value, row->self.value) >= NEARLY_ALL];
+    line->relative = breakdown->rows.items[host.row].name;
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+    const struct row *a = *(const struct row *const *)left, *b = *(const struct row *const *)right;
+    return COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
+}
+
+void print_rows(const struct overview *overview, const struct breakdown *breakdown, const struct text_options *options,
+                const struct terminal *terminal)
+{
+    SCOPED(vector_deinit) VECTOR(const struct row *) rows = {0};
+    EACH_ROW (row, &breakdown->rows)
+        if (options->sort_by_total || !options->most_rows || !weight_is_zero(row->self))
+            vector_push(&rows, row);
+    if (!rows.count)
+        return;
+    if (options->sort_by_total)
+        vector_sort(&rows, compare_totals);
+
+    SCOPED(text_table_deinit) struct text_table table = {.figure_count = 4};
+    SCOPED_FREE struct host *hosts = breakdown->key == KEY_FUNCTION ? find_hosts(breakdown) : NULL;
+    add_heading(&table, overview, breakdown);
+    size_t shown = options->most_rows && rows.count > options->most_rows + 1 ? options->most_rows : rows.count;
+    struct weight rest = overview->selected.total;
+    bool has_thin_rows = false;
+    for (size_t i = 0; i < shown; i++) {
+        const struct row *row = rows.items[i];
+        struct table_line line = line_of(overview, breakdown, row);
+        if (hosts)
+            add_host(&line, breakdown, row, hosts[ROW_ID(row, &breakdown->rows)]);
+        vector_push(&table.lines, line);
+        has_thin_rows |= line.figures[2].text[0] == '~';
+        rest = (struct weight){rest.value - row->self.value, rest.samples - row->self.samples};
+    }
+    struct figure others = figure_of("%s more", format_count(rows.count - shown).text);
+    if (shown < rows.count)
+        vector_push(&table.lines, (struct table_line){.figures = {overview_percent(overview, rest.value),
+                                                                  {""},
+                                                                  format_count(rest.samples),
+                                                                  overview_value(overview, rest.value)},
+                                                      .name = others.text,
+                                                      .style = STYLE_DIM});
+    text_table_print(&table, terminal);
+    if (has_thin_rows && overview->selected.total.samples >= ENOUGH_SAMPLES)
+        terminal_paragraph(terminal, STYLE_DIM, "", "~ too few samples to trust the row's figures");
+}

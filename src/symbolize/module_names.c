@@ -1,0 +1,160 @@
+#include "symbolize/module_names.h"
+
+#include "base/os.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "binary/dwarf_info.h"
+#include "binary/kallsyms.h"
+
+struct module_names {
+    u32 module, flags;
+    enum category category;
+    struct symbol_table symbols;
+    struct buffer kernel_symbols;
+    struct binary *debug_file;
+    struct dwarf_info *dwarf;
+    /* Model ids, so that each name is demangled and hashed once. */
+    struct map real_functions;    /* by start address */
+    struct map inlined_functions; /* by struct source_function * */
+    struct map files;             /* by pointer */
+    /* The last lookup. */
+    struct symbol symbol;
+    source_frame_vector frames;
+};
+
+static bool has_dwarf(const struct binary *file)
+{
+    return file && (binary_has_section(file, ".debug_info") || binary_has_section(file, ".zdebug_info"));
+}
+
+static void read_tables(struct module_names *names, const struct binary *binary, const struct debug_search *search)
+{
+    const struct binary *dwarf_file = binary;
+    if (!has_dwarf(binary))
+        dwarf_file = names->debug_file = debug_file_find(binary, search);
+    symbol_table_read(&names->symbols, binary, names->debug_file);
+    if (has_dwarf(dwarf_file))
+        names->dwarf = dwarf_info_create(binary, dwarf_file, search);
+}
+
+struct module_names *module_names_create(u32 module, const struct binary *binary, const struct debug_search *search)
+{
+    struct module_names *names = NEW(struct module_names);
+    names->module = module;
+    if (!binary)
+        return names;
+    read_tables(names, binary, search);
+    if (!binary_is_intact(binary) || (names->debug_file && !binary_is_intact(names->debug_file))) {
+        symbol_table_deinit(&names->symbols);
+        dwarf_info_destroy(TAKE(names->dwarf));
+        names->flags = MODULE_UNREADABLE;
+    } else if (names->symbols.is_complete) {
+        names->flags = MODULE_HAS_SYMBOL_TABLE;
+    }
+    return names;
+}
+
+struct module_names *module_names_create_for_kernel(u32 module)
+{
+    struct module_names *names = module_names_create(module, NULL, NULL);
+    names->category = CATEGORY_KERNEL;
+    if (read_file("/proc/kallsyms", &names->kernel_symbols) == 0)
+        kallsyms_parse(buffer_text(&names->kernel_symbols), &names->symbols);
+    names->flags = names->symbols.symbols.count ? MODULE_HAS_SYMBOL_TABLE : MODULE_UNREADABLE;
+    return names;
+}
+
+void module_names_destroy(struct module_names *names)
+{
+    if (!names)
+        return;
+    dwarf_info_destroy(names->dwarf);
+    symbol_table_deinit(&names->symbols);
+    binary_destroy(names->debug_file);
+    buffer_deinit(&names->kernel_symbols);
+    map_deinit(&names->real_functions);
+    map_deinit(&names->inlined_functions);
+    map_deinit(&names->files);
+    vector_deinit(&names->frames);
+    free(names);
+}
+
+u32 module_names_flags(const struct module_names *names)
+{
+    return names->flags;
+}
+
+void module_names_look_up(struct module_names *names, u64 address)
+{
+    names->symbol = symbol_table_find(&names->symbols, address);
+    names->frames.count = 0;
+    if (names->dwarf)
+        dwarf_info_find(names->dwarf, address, &names->frames);
+    if (!names->frames.count)
+        vector_push(&names->frames, (struct source_frame){0});
+}
+
+static u32 file_id(struct module_names *names, struct builder *builder, const char *file)
+{
+    u32 id = (u32)map_get(&names->files, (uintptr_t)file);
+    if (!id && (id = builder_text(builder, file)))
+        map_put(&names->files, (uintptr_t)file, id);
+    return id;
+}
+
+static u32 store_function(struct module_names *names, struct builder *builder, const char *name, u64 address,
+                          const struct source_function *source)
+{
+    struct function function = {
+        .address = address,
+        .name = builder_text(builder, name),
+        .module = names->module,
+        .file = source ? file_id(names, builder, source->file) : 0,
+        .line = source ? source->line : 0,
+        .category = names->category,
+    };
+    return builder_intern(builder, TABLE_FUNCTIONS, &function);
+}
+
+/* The symbol's name comes first: it tells apart the copies, such as f.cold, that DWARF calls by one name. */
+static u32 real_function(struct module_names *names, struct builder *builder, const struct source_function *source)
+{
+    const struct symbol *symbol = &names->symbol;
+    if (!symbol->name && source && source->name)
+        return store_function(names, builder, source->name, 0, source);
+    u32 id = (u32)map_get(&names->real_functions, symbol->start);
+    if (id)
+        return id;
+    SCOPED_FREE char *name = symbol->name ? readable_name(symbol->name) : NULL;
+    id = name ? store_function(names, builder, name, symbol->start, source)
+              : builder_nameless_function(builder, names->module, symbol->start);
+    map_put(&names->real_functions, symbol->start, id);
+    return id;
+}
+
+static u32 inlined_function(struct module_names *names, struct builder *builder, const struct source_function *source)
+{
+    u32 id = (u32)map_get(&names->inlined_functions, (uintptr_t)source);
+    if (!id) {
+        id = store_function(names, builder, source->name ?: "[inlined]", 0, source);
+        map_put(&names->inlined_functions, (uintptr_t)source, id);
+    }
+    return id;
+}
+
+u32 module_names_store(struct module_names *names, struct builder *builder)
+{
+    u32 caller = 0;
+    for (size_t i = names->frames.count; i--;) {
+        const struct source_frame *source = &names->frames.items[i];
+        struct frame frame = {
+            .function = caller ? inlined_function(names, builder, source->function)
+                               : real_function(names, builder, source->function),
+            .file = file_id(names, builder, source->file),
+            .line = source->line,
+            .caller = caller,
+        };
+        caller = builder_intern(builder, TABLE_FRAMES, &frame);
+    }
+    return caller;
+}

@@ -1,0 +1,21 @@
+/* Turns the addresses of one module into functions, inlined frames and lines. Not thread-safe.
+ *
+ * Looking up is slow and storing is quick, so they are two steps: a recorder holds its builder for the second
+ * only. */
+#pragma once
+
+#include "binary/debug_file.h"
+#include "model/builder.h"
+
+struct module_names;
+
+/* `module` is the id that the results belong to. The binary is borrowed; with NULL every address is nameless. */
+struct module_names *module_names_create(u32 module, const struct binary *binary, const struct debug_search *search);
+struct module_names *module_names_create_for_kernel(u32 module);
+void module_names_destroy(struct module_names *names);
+
+/* What the module's row should say about its names: enum module_flag. */
+u32 module_names_flags(const struct module_names *names);
+void module_names_look_up(struct module_names *names, u64 address);
+/* Stores what the last lookup found, and returns the innermost frame. */
+u32 module_names_store(struct module_names *names, struct builder *builder);

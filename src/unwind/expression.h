@@ -1,0 +1,10 @@
+/* Evaluates the DWARF expressions in unwind rules: PLT stubs, signal frames and realigned stacks use them. */
+#pragma once
+
+#include "unwind/rule.h"
+#include "unwind/stack_memory.h"
+
+enum evaluation { EVALUATION_DONE, EVALUATION_UNREADABLE, EVALUATION_IMPOSSIBLE };
+
+enum evaluation expression_evaluate(const struct recipe *recipe, const struct registers *registers, u64 frame_address,
+                                    struct stack_memory *memory, u64 *result);

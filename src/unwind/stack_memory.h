@@ -1,0 +1,28 @@
+/* The memory that an unwinder may read: a window of copied bytes, which a source that can read more moves. */
+#pragma once
+
+#include <string.h>
+
+#include "base/types.h"
+
+struct stack_memory {
+    u64 start;
+    const u8 *bytes;
+    size_t size;
+    /* Moves the window over `address`; false if that cannot be read. NULL for a fixed copy. */
+    bool (*move_to)(struct stack_memory *memory, u64 address);
+};
+
+static inline bool stack_memory_holds(const struct stack_memory *memory, u64 address)
+{
+    return memory->size >= sizeof(u64) && address - memory->start <= memory->size - sizeof(u64);
+}
+
+static inline bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *value)
+{
+    if (!stack_memory_holds(memory, address) &&
+        !(memory->move_to && memory->move_to(memory, address) && stack_memory_holds(memory, address)))
+        return false;
+    memcpy(value, memory->bytes + (address - memory->start), sizeof *value);
+    return true;
+}

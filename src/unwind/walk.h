@@ -1,0 +1,28 @@
+/* Walks a stack, given its registers, its memory and a source of rules. It does no I/O and never guesses: without
+ * a rule it stops and says so. */
+#pragma once
+
+#include "unwind/rule.h"
+#include "unwind/stack_memory.h"
+
+enum { UNWIND_MOST_FRAMES = 16384 };
+
+enum stack_end {
+    STACK_WHOLE,
+    STACK_NO_RULE,      /* code without unwind tables, or with ones that lead nowhere */
+    STACK_OUT_OF_REACH, /* the rest lies outside the memory that could be read */
+    STACK_TOO_DEEP,
+};
+
+/* Where a frame is executing. */
+struct frame_position {
+    u64 address;
+    bool in_call; /* the address is a return address less one, and so lies inside the call */
+};
+
+struct frame_visitor {
+    /* Called for each frame from the leaf up. It returns the frame's rule, or NULL to stop. */
+    const struct unwind_rule *(*visit)(struct frame_visitor *visitor, struct frame_position position);
+};
+
+enum stack_end unwind_stack(const struct registers *leaf, struct stack_memory *memory, struct frame_visitor *visitor);
