@@ -43,5 +43,6 @@ install(TARGETS spent)
 add_executable(wordcount examples/wordcount.c)
 
 if(SPENT_TESTS)
+    enable_testing()
     add_subdirectory(tests/unit)
 endif()

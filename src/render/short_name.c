@@ -66,20 +66,50 @@ static char *collapse(const char *name, const char brackets[2], int kept)
     return buffer_take_text(&result);
 }
 
-/* Drops leading "namespace::" parts until the rest fits, but keeps the last one. */
-static char *drop_qualifiers(const char *name, size_t width)
+/* Drops leading "namespace::" parts until the rest fits, but leaves `kept` of them: 0 or 1. */
+static char *drop_qualifiers(const char *name, size_t width, int kept)
 {
-    const char *best = name, *candidate = name;
+    const char *best = name, *previous = name;
     int depth = 0;
     for (const char *at = name; *at && text_width(best) + ELLIPSIS_WIDTH > width; at += piece_length(at)) {
         if (piece_length(at) == 1)
             depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
-        if (!depth && text_starts_with(at, "::")) {
-            best = candidate;
-            candidate = at + 2;
+        /* A closure is nothing without the function that it is in. */
+        if (!depth && text_starts_with(at, "::") && at[2] != '{') {
+            best = kept ? previous : at + 2;
+            previous = at + 2;
         }
     }
     return format_text("%s%s", best == name ? "" : ELLIPSIS, best);
+}
+
+static char *drop_empty_brackets(const char *name)
+{
+    static const char *const dropped[] = {"<" ELLIPSIS ">", "(" ELLIPSIS ")", " const"};
+    struct buffer result = {0};
+    for (const char *at = name; *at;) {
+        size_t skip = 0;
+        for (size_t i = 0; i < COUNT_OF(dropped) && at != name && at[-1] != ':'; i++)
+            skip = text_starts_with(at, dropped[i]) ? strlen(dropped[i]) : skip;
+        if (text_starts_with(at, " [clone ") && strchr(at, ']'))
+            skip = strcspn(at, "]") + 1;
+        if (!skip)
+            buffer_add_char(&result, *at++);
+        at += skip;
+    }
+    return buffer_take_text(&result);
+}
+
+/* Rust: "<a::b::Type as c::Trait>::method" becomes "Type::method". */
+static char *drop_trait(const char *name)
+{
+    const char *method = *name == '<' ? strstr(name, ">::") : NULL;
+    while (method && strstr(method + 1, ">::"))
+        method = strstr(method + 1, ">::");
+    if (!method)
+        return copy_text(name);
+    const char *trait = memmem(name, (size_t)(method - name), " as ", strlen(" as "));
+    return format_text("%.*s%s", (int)((trait ?: method) - name - 1), name + 1, method + 1);
 }
 
 static char *drop_middle(const char *name, size_t width)
@@ -100,17 +130,35 @@ static bool improve(char **name, char *shorter, size_t width)
     return text_width(*name) <= width;
 }
 
-char *short_name(const char *name, size_t width)
+/* As far as it goes while the function's own name and its class stay whole. */
+static char *shorten_gently(const char *name, size_t width)
 {
     char *text = printable(name);
     if (text_width(text) <= width || improve(&text, with_usual_names(text), width))
         return text;
-    for (int kept = DEEPEST_KEPT; kept >= 1; kept--)
+    for (int kept = DEEPEST_KEPT; kept >= 0; kept--)
         if (improve(&text, collapse(text, "<>", kept), width))
             return text;
-    if (improve(&text, collapse(text, "<>", 0), width) || improve(&text, collapse(text, "()", 0), width) ||
-        improve(&text, drop_qualifiers(text, width), width))
-        return text;
-    improve(&text, drop_middle(text, width), width);
+    if (!improve(&text, collapse(text, "()", 0), width) && !improve(&text, drop_empty_brackets(text), width) &&
+        !improve(&text, drop_trait(text), width))
+        improve(&text, drop_qualifiers(text, width, 1), width);
     return text;
+}
+
+char *short_name(const char *name, size_t width)
+{
+    char *text = shorten_gently(name, width);
+    if (text_width(text) > width && !improve(&text, drop_qualifiers(text, width, 0), width))
+        improve(&text, drop_middle(text, width), width);
+    return text;
+}
+
+size_t short_name_least_width(const char *name, bool with_class)
+{
+    char *text = shorten_gently(name, 0);
+    if (!with_class)
+        improve(&text, drop_qualifiers(text, 0, 0), 0);
+    size_t width = text_width(text);
+    free(text);
+    return width;
 }

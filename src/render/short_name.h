@@ -5,3 +5,5 @@
 /* Any name as printable text of at most `width` columns. It gives up template arguments, then parameters, then
  * qualifiers, and only then the middle. The caller frees it. */
 char *short_name(const char *name, size_t width);
+/* The width below which the name would lose its class, or a part of its own name. */
+size_t short_name_least_width(const char *name, bool with_class);

@@ -2,7 +2,7 @@
 
 #include "render/short_name.h"
 
-enum { GAP = 2, NARROWEST_NAME = 16, NARROWEST_RELATIVE = 14, NARROWEST_LAST = 10, WIDEST_LAST = 32 };
+enum { GAP = 2, NARROWEST_NAME = 16, NARROWEST_LAST = 10, WIDEST_LAST = 32 };
 
 struct layout {
     size_t figures[MOST_FIGURES]; /* 0 for one that is left out */
@@ -26,19 +26,22 @@ static size_t width_when_printed(const char *text)
 /* The name with what goes around it, in at most `width` columns. */
 static char *name_cell(const struct table_line *line, size_t width)
 {
-    const char *indent = line->indent ?: "";
+    const char *indent = line->indent ?: "", *full_name = line->name ?: "";
     size_t room = MAX(excess(width, strlen(indent) + strlen(line->tag.text)), 4);
     size_t frame = line->relative ? strlen(line->relation) + strlen(" ( )") : 0;
-    /* The relative gets what the name leaves, or up to two fifths of a wide column. */
-    size_t claim = room >= 3 * (frame + NARROWEST_RELATIVE) / 2 + NARROWEST_NAME && line->relative
-                       ? MIN(room * 2 / 5, frame + width_when_printed(line->relative))
-                       : 0;
-    SCOPED_FREE char *name = short_name(line->name ?: "", room - claim);
-    size_t left = excess(room, text_width(name) + frame);
-    if (!line->relative || left < MIN(NARROWEST_RELATIVE, width_when_printed(line->relative)))
+    size_t claim = line->relative ? frame + short_name_least_width(line->relative, false) : 0;
+    if (claim && claim + short_name_least_width(full_name, true) > room)
+        claim = 0;
+    SCOPED_FREE char *name = short_name(full_name, room - claim);
+    if (!claim)
         return format_text("%s%s%s", indent, name, line->tag.text);
-    SCOPED_FREE char *relative = short_name(line->relative, left);
+    SCOPED_FREE char *relative = short_name(line->relative, room - text_width(name) - frame);
     return format_text("%s%s%s (%s %s)", indent, name, line->tag.text, line->relation, relative);
+}
+
+static bool has_last(const struct table_line *line, const struct layout *layout)
+{
+    return layout->last && line->last && *line->last;
 }
 
 static struct layout lay_out(const struct text_table *table, size_t width)
@@ -81,10 +84,12 @@ static void print_line(const struct text_table *table, const struct table_line *
     for (size_t i = 0; i < table->figure_count; i++)
         if (layout->figures[i])
             buffer_printf(&text, "%*s%*s", (int)layout->figures[i], line->figures[i].text, GAP, "");
-    SCOPED_FREE char *cell = name_cell(line, layout->name);
+    /* A line with nothing in the last column may use that room too. */
+    size_t spare = layout->last && !has_last(line, layout) ? layout->last + GAP : 0;
+    SCOPED_FREE char *cell = name_cell(line, layout->name + spare);
     buffer_add_text(&text, cell);
     terminal_put(terminal, line->style, buffer_text(&text));
-    if (layout->last && line->last && *line->last) {
+    if (has_last(line, layout)) {
         SCOPED_FREE char *last = short_name(line->last, layout->last);
         fprintf(terminal->file, "%*s", (int)excess(layout->all - layout->last, text_width(text.bytes)), "");
         terminal_put(terminal, STYLE_DIM, last);

@@ -25,6 +25,7 @@ static struct table_line line_of(const struct overview *overview, const struct b
 {
     bool is_thin =
         row->self.samples && row->self.samples < FEW_SAMPLES && overview_metric(overview)->kind == METRIC_SAMPLED;
+    bool names_its_module = breakdown->key == KEY_MODULE || row->kind == FUNCTION_NAMELESS;
     struct table_line line = {
         .figures = {overview_percent(overview, row->self.value),
                     key_has_stacks(breakdown->key) ? overview_percent(overview, row->total.value) : (struct figure){""},
@@ -34,7 +35,7 @@ static struct table_line line_of(const struct overview *overview, const struct b
         .name = row->name,
         .relation = "in",
         .relative = row->function,
-        .last = breakdown->key == KEY_MODULE ? NULL : profile_module_name(overview->profile, row->module),
+        .last = names_its_module ? NULL : profile_module_name(overview->profile, row->module),
     };
     if (row->members > 1)
         line.tag = figure_of(" (%s %s)", format_count(row->members).text,

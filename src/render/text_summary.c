@@ -2,7 +2,7 @@
 #include "render/short_name.h"
 #include "render/text_report.h"
 
-enum { SCREEN_HEIGHT = 24, FEWEST_ROWS = 5, MOST_ROWS = 15, WIDEST_PATH_STEP = 36, WIDEST_NAME_TO_TYPE = 40 };
+enum { SCREEN_HEIGHT = 24, FEWEST_ROWS = 5, MOST_ROWS = 15, WIDEST_PATH_STEP = 40, WIDEST_NAME_TO_TYPE = 40 };
 
 static void add_path_step(struct buffer *text, const struct overview *overview, u32 node_id)
 {

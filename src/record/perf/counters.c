@@ -69,6 +69,8 @@ static struct perf_event_attr sampling_attributes(const struct counter_set *set,
         attributes.exclude_user = event->kernel_only;
         attributes.precise_ip = event->precision & 3U;
     }
+    /* Newer kernels refuse an ordinary user who leaves this open, even where no sample can be in the kernel. */
+    attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     return attributes;
 }
 

@@ -1,0 +1,150 @@
+"""Builds test programs, runs spent as a user would, and reads its answers."""
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("SPENT_BUILD", ROOT / "build"))
+PROGRAMS = ROOT / "tests" / "programs"
+IS_ROOT = os.geteuid() == 0
+AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
+PROFILE = "profile.spent"
+WHOLE = r"^(_start|[^;]*clone3?|start_thread);"
+PATIENCE = 120
+POINTS = 6  # how far a share of CPU time may be off
+SPLIT = {"work_50$": 50, "work_30$": 30, "work_20$": 20}
+SHORT = "-DNS_PER_PART=400000L"
+
+
+class Stage:
+    folder = None
+
+
+def spent():
+    return Stage.folder / "spent"
+
+
+def need(*tools):
+    for tool in tools:
+        if not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
+
+
+def words(command):
+    return [str(word) for word in command]
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """Starts a command in a process group of its own, and ends that group afterwards."""
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+               "errors": "surrogateescape", "encoding": "utf-8", "start_new_session": True} | options
+    with subprocess.Popen(words(command), **options) as child:
+        try:
+            yield child
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+
+
+def run(*command, status=0, input=None, **options):
+    if input is not None:
+        options["stdin"] = subprocess.PIPE
+    with started(*command, **options) as child:
+        out, err = child.communicate(input, timeout=PATIENCE)
+    assert status is None or child.returncode == status, err
+    return subprocess.CompletedProcess(command, child.returncode, out, err)
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"never happened: {what}"
+        time.sleep(0.01)
+
+
+def process_state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]
+
+
+def program(source, *flags, name=None, compiler=None, beside=None):
+    """Builds tests/programs/SOURCE once for each set of flags, optimised and without frame pointers."""
+    compiler = compiler or ("g++" if source.endswith(".cc") else "gcc")
+    need(compiler)
+    variant = hashlib.sha1(repr((flags, compiler)).encode()).hexdigest()[:8]
+    folder = beside.parent if beside else Stage.folder / variant
+    out = folder / (name or Path(source).stem)
+    if not out.exists():
+        folder.mkdir(exist_ok=True)
+        run(compiler, "-O2", "-g", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread", PROGRAMS / source, "-o", out,
+            *flags)
+    return out
+
+
+def library(name, *flags, beside=None):
+    """libNAME.so, whose one function is NAME_work."""
+    return program("burnlib.c", "-shared", "-fPIC", f"-DNAME={name}_work", *flags, name=f"lib{name}.so", beside=beside)
+
+
+def report(*options):
+    return json.loads(run(spent(), "report", "--json", *options).stdout)
+
+
+def finding(answer, wanted):
+    found = [each for each in answer["findings"] if each["id"] == wanted]
+    assert found, answer["findings"]
+    return found[0]
+
+
+def row_shares(answer):
+    return {row["name"]: 100 * row["self"] / answer["total"] for row in reversed(answer["rows"])}
+
+
+def about(share, points=POINTS):
+    return pytest.approx(share, abs=points)
+
+
+class Stacks:
+    """A profile's folded stacks. Kernel time counts for the function that entered the kernel."""
+
+    def __init__(self, *options, kernel=False):
+        self.weights, self.unsampled = [], 0
+        for line in run(spent(), "export", "--format", "folded", *options).stdout.splitlines():
+            text, weight = line.rsplit(" ", 1)
+            if text == "[unsampled]":
+                self.unsampled += int(weight)
+            else:
+                frames = [frame for frame in text.split(";") if kernel or not frame.endswith("_[k]")]
+                self.weights.append((";".join(frames), int(weight)))
+        self.total = sum(weight for _, weight in self.weights)
+
+    def value(self, pattern):
+        return sum(weight for stack, weight in self.weights if re.search(pattern, stack))
+
+    def share(self, pattern):
+        return 100 * self.value(pattern) / self.total
+
+    def check(self, truth, whole=97):
+        assert {pattern: self.share(pattern) for pattern in truth} == about(truth)
+        assert self.share(WHOLE) >= whole
+        return self
+
+
+def record(*command, options=(), prefix=(), says="ok", **how):
+    done = run(*prefix, spent(), "record", *options, "--", *command, **how)
+    assert says in done.stdout
+    return done
+
+
+def stacks_of(*command, **how):
+    record(*command, **how)
+    return Stacks()

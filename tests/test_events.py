@@ -1,0 +1,31 @@
+"""-e and -F."""
+import pytest
+
+from support import AS_USER, SHORT, Stacks, about, program, record, report, run, spent
+
+
+def test_each_event_is_a_metric():
+    record(program("odd_code.c"), "faults", options=["-e", "page-faults,task-clock", "-e", "minor-faults:u"],
+           prefix=AS_USER)
+    metrics = {metric["name"]: metric for metric in report()["metrics"]}
+    assert [(name, metric["unit"]) for name, metric in metrics.items()] == [
+        ("cpu", "ns"), ("page-faults", "count"), ("task-clock", "ns"), ("minor-faults:u", "count")]
+    assert metrics["page-faults"]["total"] == pytest.approx(508_000, rel=0.1)
+    assert Stacks("--metric", "page-faults").share("many_faults$") == about(75, points=10)
+
+
+def test_an_event_that_the_machine_lacks():
+    done = run(spent(), "-e", "node-prefetch-misses,iTLB-stores", "--", "touch", "ran", status=125)
+    assert "not supported on this machine" in done.stderr
+
+
+def test_frequency():
+    record(program("split.c", SHORT), options=["-F", 200])
+    answer = report()
+    assert answer["metrics"][0]["samples"] == pytest.approx(80, rel=0.3)
+    assert answer["total"] == pytest.approx(4e8, rel=0.2)
+
+
+def test_an_unknown_metric_lists_the_known():
+    record("echo", "ok")
+    assert "It has: cpu" in run(spent(), "report", "--metric", "cycles", status=1).stderr

@@ -1,0 +1,154 @@
+"""A recording is never lost, and the file means what docs/file-format.md says."""
+import json
+import os
+import signal
+import stat
+from pathlib import Path
+
+import pytest
+
+import spent_file
+from support import (PATIENCE, PROFILE, ROOT, SHORT, SPLIT, Stacks, process_state, program, record, report, run, spent,
+                     started, wait_until)
+
+FIXTURES = ROOT / "tests" / "fixtures"
+SIMPLE = {("main", "work"): 300}
+
+
+def recorded_ns():
+    done = run(spent(), "report", "--json", status=None)
+    return json.loads(done.stdout)["total"] if done.returncode == 0 else 0
+
+
+@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.spent")), ids=lambda path: path.name)
+def test_every_format_version_opens_whole(fixture):
+    assert run(spent(), "export", fixture, "--format", "folded").stdout == fixture.with_suffix(".folded").read_text()
+    expected = json.loads(fixture.with_suffix(".json").read_text())
+    for key, shares in expected["by"].items():
+        assert {row["name"]: row["self"] for row in report(fixture, "--by", key)["rows"] if row["self"]} == shares
+    answer = report(fixture)
+    assert (answer["metrics"], answer["warnings"]) == (expected["metrics"], [])
+
+
+def test_a_killed_recorder_leaves_a_file_and_a_running_target():
+    with started(spent(), "--", program("observer.c"), "busy") as recorder:
+        target = int(recorder.stdout.readline().split()[1])
+        wait_until(lambda: recorded_ns() > 5e8, "half a second is in the file")
+        recorder.kill()
+        recorder.wait(PATIENCE)
+        wait_until(lambda: process_state(target) == "R", "the target runs on")
+    answer = report()
+    assert not answer["runs"][0]["complete"] and PROFILE in answer["warnings"][0]
+    Stacks().check({"endless_work": 100}, whole=95)
+
+
+def test_an_earlier_recording_is_kept():
+    record("sh", "-c", "echo ok; exit 1", status=1)
+    record("sh", "-c", "echo ok")
+    assert [report(path)["runs"][0]["exit_status"] for path in (f"{PROFILE}.old", PROFILE)] == [1, 0]
+    assert stat.S_IMODE(os.stat(PROFILE).st_mode) == 0o600
+
+
+def test_a_link_is_replaced_and_not_followed():
+    Path("precious").write_text("keep")
+    os.symlink("precious", PROFILE)
+    record("echo", "ok")
+    assert Path("precious").read_text() == "keep" and report()["runs"]
+
+
+def test_a_target_that_deletes_the_recording():
+    record("sh", "-c", f"{program('split.c')}; rm {PROFILE}")
+    Stacks().check(SPLIT)
+
+
+def test_a_full_disk():
+    done = record(program("split.c", SHORT), options=["-o", "/dev/full"], status=125)
+    assert "No space left" in done.stderr and "-o FILE" in done.stderr
+
+
+def test_a_file_that_cannot_grow_keeps_what_was_written():
+    split = program("split.c")
+    script = f"until [ $(stat -c %s {PROFILE}) -gt 1200 ]; do {split}; done; " \
+             f"prlimit --pid $PPID --fsize=$(stat -c %s {PROFILE}); {split}; echo finished"
+    done = record("sh", "-c", script, says="finished", status=125)
+    assert "File too large" in done.stderr and "status 0" in done.stderr
+    assert Stacks().share("work_") > 80 and report()["warnings"]
+
+
+def test_an_unwritable_place_fails_before_the_command_runs():
+    assert "nowhere/p" in run(spent(), "-o", "nowhere/p", "--", "touch", "ran", status=125).stderr
+    assert not os.listdir()
+
+
+def test_lost_samples_are_counted_and_shown():
+    with started(spent(), "--engine", "perf", "--", program("observer.c"), "busy") as recorder:
+        target = int(recorder.stdout.readline().split()[1])
+
+        def cpu_ns():
+            return int(Path(f"/proc/{target}/schedstat").read_text().split()[0])
+
+        def let_it_work(ns):
+            until = cpu_ns() + ns
+            wait_until(lambda: cpu_ns() > until, "the target works")
+
+        recorder.send_signal(signal.SIGSTOP)
+        let_it_work(5e8)
+        recorder.send_signal(signal.SIGCONT)
+        let_it_work(2e8)
+        used = cpu_ns()
+        os.kill(target, signal.SIGTERM)
+        assert "samples were lost" in recorder.communicate(timeout=PATIENCE)[1]
+    answer = report()
+    assert answer["quality"]["lost"] > 300 and answer["quality"]["reasons"]["lost"] > 3e8
+    assert answer["total"] == pytest.approx(used, rel=0.2)
+
+
+def test_unknown_tables_and_columns_are_skipped():
+    unknown_table = spent_file.section(999, [(1, 2)], must_understand=False)
+    unknown_column = spent_file.section(spent_file.MODULES, [(1,)], [spent_file.column(77, b"new", encoding=9)])
+    spent_file.write(PROFILE, SIMPLE, unknown_table + unknown_column)
+    assert report()["total"] == 3e8
+
+
+@pytest.mark.parametrize("extra", [
+    spent_file.section(999, [(1,)]),
+    spent_file.section(spent_file.MODULES, [(1,)], [spent_file.column(77, b"", must_understand=True)]),
+], ids=["table", "column"])
+def test_what_must_be_understood_asks_for_an_upgrade(extra):
+    spent_file.write(PROFILE, SIMPLE, extra)
+    assert "newer spent" in run(spent(), "report", status=1).stderr
+
+
+@pytest.mark.parametrize("extra", [
+    spent_file.section(spent_file.NODES, [(3, 1)]),
+    spent_file.section(spent_file.SAMPLES, [(0, 0, 99, 0, 1, 1, 1)]),
+    spent_file.section(spent_file.SAMPLES, [(0, 0, 1, 0, 1, 2**63, 1)]),
+], ids=["cycle", "unknown-node", "overflow"])
+def test_impossible_content_is_refused(extra):
+    spent_file.write(PROFILE, SIMPLE, extra)
+    assert "damaged" in run(spent(), "report", status=1).stderr
+
+
+@pytest.mark.parametrize("fault, spoil", [("cut short", lambda last: last[:-1]),
+                                          ("damaged", lambda last: last[:-1] + b"?")])
+def test_a_spoilt_end_gives_the_good_part_and_a_warning(fault, spoil):
+    spent_file.write(PROFILE, SIMPLE)
+    good = Path(PROFILE).read_bytes()
+    more = spent_file.chunk(spent_file.section(spent_file.SAMPLES, [(0, 0, 1, 0, 1, 5, 1)]))
+    Path(PROFILE).write_bytes(good + spoil(more))
+    done = run(spent(), "export", "--format", "folded")
+    assert done.stdout == "main;work 300000000\n" and f"{fault} at byte {len(good)}" in done.stderr
+
+
+@pytest.mark.parametrize("content, cause", [(b"", "empty"), (b"\x00\x01 what", "not a profile"),
+                                            (spent_file.HEADER[:8] + b"\x02\0\0\0", "format version 2")])
+def test_what_is_no_profile(content, cause):
+    Path(PROFILE).write_bytes(content)
+    error = run(spent(), "report", status=1).stderr
+    assert PROFILE in error and cause in error
+
+
+def test_an_export_does_not_overwrite_a_recording():
+    spent_file.write(PROFILE, SIMPLE)
+    run(spent(), "export", "--format", "folded", "-o", PROFILE, status=1)
+    assert report()["total"] == 3e8

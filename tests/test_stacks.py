@@ -1,0 +1,124 @@
+"""True shares and whole stacks, on programs whose profile is known."""
+import os
+import sys
+
+import pytest
+
+from support import (AS_USER, IS_ROOT, SPLIT, WHOLE, Stacks, about, finding, library, need, program, record, report,
+                     row_shares, stacks_of)
+
+
+def test_time_is_split_between_functions():
+    stacks = stacks_of(program("split.c")).check(SPLIT)
+    assert stacks.total + stacks.unsampled == pytest.approx(1e9, rel=0.15)
+
+
+def test_time_is_split_between_callers():
+    stacks_of(program("callers.c")).check({"main;costly_caller;leaf$": 90, "main;cheap_caller;leaf$": 10})
+
+
+def test_linked_and_loaded_libraries():
+    linked = library("linked")
+    shlib = program("shlib.c", linked, f"-Wl,-rpath,{linked.parent}")
+    library("plugin", beside=shlib)
+    stacks_of(shlib).check({"main;linked_work$": 50, "main;plugin_work$": 30, "main;exe_work$": 20})
+
+
+def test_two_libraries_at_one_address():
+    reload = program("reload.c")
+    library("a", beside=reload)
+    library("b", beside=reload)
+    stacks_of(reload).check({"run_plugin;a_work$": 60, "run_plugin;b_work$": 40})
+
+
+def test_threads_under_their_final_names():
+    stacks_of(program("threads.c"), "named").check({"heavy_thread;heavy_work$": 75, "light_thread;light_work$": 25})
+    assert row_shares(report("--by", "thread"))["heavy"] == about(75)
+    Stacks("--thread", "^light$").check({"light_work$": 100})
+
+
+def test_fork_and_exec():
+    forkexec = program("forkexec.c", "-no-pie")
+    program("forkexec_child.c", "-no-pie", beside=forkexec)
+    stacks_of(forkexec).check({"parent_work$": 20, "forked_work$": 30, ";pre_exec_work$": 10, ";exec_work$": 40})
+    assert row_shares(report("--by", "process"))["forkexec_child"] == about(40)
+    Stacks("--process", "child").check({";exec_work$": 100})
+
+
+def test_through_a_signal_handler():
+    stacks_of(program("signal.c"), "handler").check(
+        {r"main;await_signal;(.*;)?\[signal frame\];on_alarm;handler_work$": 50, "normal_work$": 50})
+
+
+def test_through_thrown_exceptions():
+    stacks_of(program("cxx.cc")).check({"throw_loop": 30}, whole=95)
+
+
+def test_through_a_realigned_stack():
+    stacks_of(program("odd_code.c"), "aligned").check({"main;realigned;inner_work$": 100})
+
+
+def test_a_makecontext_stack_is_whole():
+    record(program("odd_code.c"), "context")
+    assert Stacks().share(r"^[^[;]+;in_context;inner_work$") > 95
+
+
+@pytest.mark.parametrize("flags", [
+    ["-no-pie"], ["-static"], ["-static-pie"], ["-Wl,--no-eh-frame-hdr"], ["-fno-asynchronous-unwind-tables"],
+    ["-fuse-ld=lld"], ["-fuse-ld=lld", "-no-pie"], ["-fuse-ld=gold"], ["-O0"]], ids=" ".join)
+def test_layouts(flags):
+    if "-fuse-ld=lld" in flags:
+        need("ld.lld")
+    stacks_of(program("split.c", *flags)).check({f"main;{name}": share for name, share in SPLIT.items()})
+
+
+@pytest.mark.parametrize("mode, function", [("nocfi", "bare_loop"), ("badcfi", "lying_loop")])
+def test_a_caller_is_never_guessed(mode, function):
+    stacks = stacks_of(program("odd_code.c"), mode)
+    assert stacks.share(rf"^\[cut\];{function}$") > 90
+    assert stacks.share("decoy") == 0
+    assert function in finding(report(), "stacks-cut")["message"]
+
+
+def test_a_stack_beyond_the_copy_is_marked():
+    stacks = stacks_of(program("deep.c"), 5000, 128, options=["--engine", "perf"])
+    assert stacks.share(r"^\[cut\];(recurse_128;)+deep_leaf$") > 95
+    answer = report()
+    assert answer["quality"]["cut"] > 10 * answer["quality"]["whole"]
+    assert "recurse_128" in finding(answer, "stacks-cut")["message"]
+
+
+def test_kernel_time_is_sampled_or_shown_as_unsampled():
+    record(program("odd_code.c"), "kernel", prefix=AS_USER)
+    shares = row_shares(report("--by", "category"))
+    assert shares.get("kernel", 0) + shares.get("[unsampled]", 0) > 50
+
+
+def test_kernel_frames_stand_on_user_frames():
+    if not IS_ROOT:
+        pytest.skip("only root may sample the kernel")
+    record(program("odd_code.c"), "kernel")
+    assert Stacks(kernel=True).share(r"main;read_randomness;.*;vfs_read_\[k\]") > 40
+
+
+def test_an_ordinary_user_with_little_locked_memory_on_a_busy_machine():
+    copies = " & ".join([str(program("split.c"))] * min(len(os.sched_getaffinity(0)) + 1, 8))
+    stacks_of("sh", "-c", f"{copies}; wait", prefix=["prlimit", "--memlock=65536", *AS_USER]).check(SPLIT)
+    # How many are lost depends on the machine. That every sample is either kept or counted as lost does not.
+    answer = report()
+    assert answer["total"] == pytest.approx(1e9 * (copies.count("&") + 1), rel=0.15)
+
+
+def test_sqlite():
+    need("sqlite3")
+    query = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 600000) "
+             "select count(distinct hex(i * 7919)) from n")
+    stacks = stacks_of("sqlite3", ":memory:", query, says="600000")
+    assert stacks.share(";__libc_start_main") > 95
+    assert stacks.share("sqlite3_step;sqlite3VdbeExec") > 80
+
+
+def test_python():
+    stacks = stacks_of(sys.executable, "-c", "print(sum(len(str(i)) for i in range(5000000)) and 'ok')")
+    assert stacks.share(WHOLE) > 95
+    assert stacks.share("_PyEval_EvalFrameDefault") > 80

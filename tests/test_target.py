@@ -1,0 +1,135 @@
+"""The target's streams, terminal, signals and exit status stay its own."""
+import os
+import pty
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import (PATIENCE, PROFILE, SHORT, Stacks, process_state, program, record, report, run, spent, stacks_of,
+                     started, wait_until, words)
+
+
+def ready_pid(child):
+    return int(child.stdout.readline().removeprefix("ready "))
+
+
+@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", 143),
+                                            ("kill -KILL $$", 137)])
+def test_exit_status(script, status):
+    run(spent(), "--", "sh", "-c", script, status=status)
+    assert report()["runs"][0]["exit_status"] == status
+
+
+def test_a_crash_leaves_its_profile():
+    stacks_of(program("crash.c"), status=139, says="").check({"doomed_work$": 100})
+
+
+def test_streams():
+    done = run(spent(), "--", "sh", "-c", "cat; echo to-stderr >&2", input="in and out\n")
+    assert done.stdout == "in and out\n"
+    assert done.stderr.startswith("to-stderr\n") and "Saved profile.spent" in done.stderr
+
+
+def test_a_reader_sees_the_target_close_its_output():
+    with started(spent(), "--", "sh", "-c", "exec >&-; read line", stdin=subprocess.PIPE) as recorder:
+        assert select.select([recorder.stdout], [], [], PATIENCE)[0] and recorder.stdout.read() == ""
+        assert recorder.poll() is None
+
+
+def test_inherited_state_is_unchanged():
+    def unusual_state():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        os.close(0)
+
+    def seen(*prefix):
+        return subprocess.run(words(["prlimit", "--nofile=200:", *prefix, program("observer.c"), "state"]),
+                              preexec_fn=unusual_state, capture_output=True, check=True).stdout
+
+    assert seen(spent(), "--") == seen()
+
+
+def test_the_targets_own_sigprof():
+    stacks_of(program("signal.c"), "sigprof").check({"sigprof_work": 100})
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-the-recorder", "to-the-group"])
+def test_each_signal_arrives_once(send):
+    # Real-time signals queue, so a second copy could not hide behind the first.
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGWINCH] + [signal.SIGRTMIN + 1] * 20
+    with started(spent(), "--", program("observer.c"), "signals") as recorder:
+        ready_pid(recorder)
+        for number in numbers:
+            send(recorder.pid, number)
+            assert int(recorder.stdout.readline()) == number
+        os.kill(recorder.pid, signal.SIGRTMIN + 2)
+        assert int(recorder.stdout.readline()) == signal.SIGRTMIN + 2
+        os.kill(recorder.pid, signal.SIGUSR2)
+        assert recorder.wait(PATIENCE) == 0
+
+
+class Shell:
+    """An interactive shell on a terminal of its own."""
+
+    def __enter__(self):
+        self.pid, self.terminal = pty.fork()
+        if not self.pid:
+            os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], os.environ | {"PS1": "", "HISTFILE": ""})
+        return self
+
+    def __exit__(self, *_):
+        os.close(self.terminal)
+        os.waitpid(self.pid, 0)
+
+    def type(self, text, until):
+        os.write(self.terminal, text.encode())
+        shown = ""
+        while until not in shown or not shown.endswith("\n"):
+            assert select.select([self.terminal], [], [], PATIENCE)[0], shown
+            shown += os.read(self.terminal, 4096).decode()
+        return shown
+
+
+def test_ctrl_z_and_ctrl_c_on_a_terminal():
+    with Shell() as shell:
+        shown = shell.type(f"{spent()} -- {program('observer.c')} busy\n", until="ready ")
+        target = int(shown.split("ready ")[1].split()[0])
+        shell.type("\x1a", until="Stopped")
+        assert process_state(target) in "Tt"
+        shell.type("fg\n", until="busy")
+        wait_until(lambda: process_state(target) == "R", "the target runs again")
+        assert "endless_work" in shell.type("\x03", until="Saved")
+        assert "status 130" in shell.type("echo status $?, $((6 * 7))\n", until="42")
+    Stacks().check({"endless_work": 100})
+
+
+def test_the_target_keeps_its_terminal():
+    with Shell() as shell:
+        shell.type(f"{spent()} -- sh -c 'echo $((6 * 7)); test -t 0 && test -t 1 && read a && echo got-$a'\n", "42")
+        assert "got-typed" in shell.type("typed\n", until="Saved")
+
+
+@pytest.mark.parametrize("command, status", [("no-such-command", 127), ("./missing", 127), ("/etc/passwd", 126)])
+def test_a_command_that_cannot_run_displaces_nothing(command, status):
+    Path(PROFILE).write_text("earlier")
+    assert command in run(spent(), "--", command, status=status).stderr
+    assert os.listdir() == [PROFILE] and Path(PROFILE).read_text() == "earlier"
+
+
+def test_nothing_is_left_behind():
+    with started(spent(), "--", program("split.c", SHORT)) as recorder:
+        recorder.wait(PATIENCE)
+        with pytest.raises(ProcessLookupError):
+            os.killpg(recorder.pid, 0)
+    assert os.listdir() == [PROFILE]
+
+
+def test_a_closed_standard_error_keeps_the_status():
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    record("sh", "-c", "echo ok; exit 3", stderr=write_end, status=3)
+    os.close(write_end)
