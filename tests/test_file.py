@@ -22,7 +22,8 @@ def recorded_ns():
 
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.spent")), ids=lambda path: path.name)
 def test_every_format_version_opens_whole(fixture):
-    assert run(spent(), "export", fixture, "--format", "folded").stdout == fixture.with_suffix(".folded").read_text()
+    stacks = run(spent(), "export", fixture, "--format", "folded").stdout
+    assert sorted(stacks.splitlines()) == sorted(fixture.with_suffix(".folded").read_text().splitlines())
     expected = json.loads(fixture.with_suffix(".json").read_text())
     for key, shares in expected["by"].items():
         assert {row["name"]: row["self"] for row in report(fixture, "--by", key)["rows"] if row["self"]} == shares

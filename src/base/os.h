@@ -11,6 +11,14 @@
 void close_descriptor(int *descriptor);
 #define SCOPED_DESCRIPTOR SCOPED(close_descriptor)
 
+/* Takes a descriptor out of a scoped variable. */
+static inline int take_descriptor(int *descriptor)
+{
+    int taken = *descriptor;
+    *descriptor = -1;
+    return taken;
+}
+
 /* Opens a regular file for reading. It never blocks on a FIFO or opens a device. -1 and errno otherwise. */
 int open_regular_file(const char *path);
 /* These add to `content`, and return 0 or an errno value. */

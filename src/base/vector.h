@@ -34,8 +34,8 @@ void text_vector_deinit(text_vector *texts);
     ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare) : (void)0)
 /* Removes one item by moving the last into its place. */
 #define vector_swap_remove(vector, index) ((vector)->items[index] = (vector)->items[--(vector)->count])
-#define VECTOR_EACH(item, vector)                                                                                      \
-    for (__auto_type item = (vector)->items; (item) && (item) != (vector)->items + (vector)->count; (item)++)
+#define vector_end(vector) ((vector)->count ? (vector)->items + (vector)->count : (vector)->items)
+#define VECTOR_EACH(item, vector) for (__auto_type item = (vector)->items; (item) != vector_end(vector); (item)++)
 
 /* In a vector sorted by `field`: how many items have a field that is at most `key`. */
 #define vector_count_up_to(vector, field, key)                                                                         \

@@ -10,12 +10,13 @@
 
 static const struct verb *const verbs[] = {&record_verb, &report_verb, &export_verb};
 
+/* The nameless verb for any other word. */
 static const struct verb *find_verb(const char *name)
 {
     for (size_t i = 0; name && i < COUNT_OF(verbs); i++)
         if (text_equals(verbs[i]->name, name))
             return verbs[i];
-    return NULL;
+    return &profile_verb;
 }
 
 static void print_block(FILE *file, const char *title, const char *text)
@@ -61,7 +62,7 @@ static struct error *not_a_verb(char **words, const struct arguments *arguments)
 {
     const char *first = arguments->operands.items[0];
     SCOPED_BUFFER(line);
-    const struct verb *misplaced = find_verb(first);
+    bool misplaced = find_verb(first) != &profile_verb;
     buffer_printf(&line, "spent%s%s", misplaced ? " " : "", misplaced ? first : "");
     for (; *words; words++) {
         if (*words == first && misplaced)
@@ -160,8 +161,8 @@ int main(int count, char **words)
         puts("spent " SPENT_RELEASE);
         return 0;
     }
-    if (text_equals(words[1], "help") && (count == 2 || find_verb(words[2])))
-        return show_help(find_verb(words[2]) ?: &profile_verb);
+    if (text_equals(words[1], "help"))
+        return show_help(find_verb(words[2]));
     const struct verb *verb = find_verb(words[1]);
-    return verb ? run_verb(verb, words + 2) : run_verb(&profile_verb, words + 1);
+    return run_verb(verb, words + (verb == &profile_verb ? 1 : 2));
 }

@@ -80,8 +80,7 @@ static PRINTF_LIKE(2) struct binary *try_open(struct search *search, const char 
     if (descriptor < 0 || fstat(descriptor, &status) || (!code->build_id.size && !has_mapped_inode(&status, code)))
         return NULL;
     SCOPED_FREE char *root = format_text("/proc/%d/root", code->pid);
-    struct binary *binary = binary_create(descriptor, search->path, root);
-    descriptor = -1;
+    struct binary *binary = binary_create(take_descriptor(&descriptor), search->path, root);
     search->is_not_elf |= !binary && !code->build_id.size;
     if (binary && code->build_id.size && !has_mapped_build_id(&binary->build_id, code))
         binary_destroy(TAKE(binary));
