@@ -78,7 +78,7 @@ static int compare_arcs(const void *left, const void *right)
 void call_tree_arcs(const struct call_tree *tree, arc_vector *arcs)
 {
     SCOPED(map_deinit) struct map known = {0};
-    SCOPED(vector_deinit) id_vector counted_until = {0};
+    SCOPED_FREE u32 *counted_until = NEW_ARRAY(u32, tree->nodes.count + 1);
     EACH_ROW (node, &tree->nodes) {
         if (!node->parent)
             continue;
@@ -86,13 +86,12 @@ void call_tree_arcs(const struct call_tree *tree, arc_vector *arcs)
         size_t number = map_get(&known, pair_key(caller, node->row));
         if (!number) {
             vector_push(arcs, (struct arc){caller, node->row});
-            vector_push(&counted_until, 0);
             map_put(&known, pair_key(caller, node->row), number = arcs->count);
         }
         weight_add(&arcs->items[number - 1].self, node->self);
-        if (ROW_ID(node, &tree->nodes) >= counted_until.items[number - 1]) {
+        if (ROW_ID(node, &tree->nodes) >= counted_until[number]) {
             weight_add(&arcs->items[number - 1].total, node->total);
-            counted_until.items[number - 1] = node->end;
+            counted_until[number] = node->end;
         }
     }
     vector_sort(arcs, compare_arcs);
