@@ -8,15 +8,15 @@ enum { MOST_CANDIDATES_SHOWN = 8 };
 const char *key_name(enum key key)
 {
     static const char *const names[KEY_COUNT] = {
-        [KEY_FUNCTION] = "function", [KEY_MODULE] = "module",   [KEY_LINE] = "line",
-        [KEY_THREAD] = "thread",     [KEY_PROCESS] = "process", [KEY_CATEGORY] = "category",
+        [KEY_FUNCTION] = "function", [KEY_MODULE] = "module",     [KEY_LINE] = "line",   [KEY_THREAD] = "thread",
+        [KEY_PROCESS] = "process",   [KEY_CATEGORY] = "category", [KEY_STATE] = "state",
     };
     return names[key < KEY_COUNT ? key : KEY_FUNCTION];
 }
 
 bool key_has_stacks(enum key key)
 {
-    return key != KEY_THREAD && key != KEY_PROCESS;
+    return key != KEY_THREAD && key != KEY_PROCESS && key != KEY_STATE;
 }
 
 struct expansion {

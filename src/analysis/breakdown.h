@@ -10,6 +10,7 @@ enum key {
     KEY_THREAD,
     KEY_PROCESS,
     KEY_CATEGORY,
+    KEY_STATE,
     KEY_COUNT,
     KEY_NAME, /* functions of one name are one row, as in formats that have only names */
 };

@@ -120,6 +120,9 @@ u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame)
 u32 grouping_context_row(struct grouping *grouping, const struct context *context)
 {
     const struct profile *profile = grouping->breakdown->profile;
+    static const char *const states[STATE_COUNT] = {"running", "waiting for a core", "blocked"};
+    if (grouping->breakdown->key == KEY_STATE)
+        return intern_row(grouping, (struct row){.name = states[context->state]}, 0);
     u32 id = grouping->breakdown->key == KEY_THREAD ? context->thread : context->process;
     if (!id && profile_reason(profile, ROW_ID(context, &profile->contexts)) >= REASON_KERNEL)
         return intern_row(grouping, (struct row){.name = UNSAMPLED_NAME, .kind = FUNCTION_UNSAMPLED}, 0);

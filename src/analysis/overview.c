@@ -3,7 +3,8 @@
 #include "analysis/findings/finders.h"
 #include "base/text.h"
 
-static void (*const finders[])(struct overview *overview) = {find_cut_stacks, find_missing_symbols};
+static void (*const finders[])(struct overview *overview) = {find_cut_stacks, find_missing_symbols,
+                                                             find_cpu_starvation};
 
 static void measure_quality(struct overview *overview)
 {
@@ -50,6 +51,21 @@ static void count_entities(struct overview *overview)
     overview->thread_count = threads.count;
 }
 
+static void sum_runs(struct overview *overview)
+{
+    const struct profile *profile = overview->profile;
+    EACH_ROW (run, &profile->runs) {
+        overview->runs.wall += run->duration;
+        overview->runs.runnable += run->runnable_ns;
+    }
+    EACH_ROW (metric, &profile->metrics) {
+        const char *name = profile_text(profile, metric->name);
+        overview->runs.has_wall_metric |= text_equals(name, WALL_METRIC);
+        if (text_equals(name, CPU_METRIC))
+            overview->runs.cpu = overview->selected.metrics[ROW_ID(metric, &profile->metrics)].value;
+    }
+}
+
 void overview_add_finding(struct overview *overview, struct finding finding)
 {
     vector_push(&overview->findings, finding);
@@ -67,6 +83,7 @@ struct error *overview_init(struct overview *overview, const struct profile *pro
     breakdown_init(&overview->functions, &overview->selected, KEY_FUNCTION);
     measure_quality(overview);
     count_entities(overview);
+    sum_runs(overview);
     for (size_t i = 0; i < COUNT_OF(finders); i++)
         finders[i](overview);
     return NULL;
@@ -99,5 +116,5 @@ enum reason quality_main_reason(const struct quality *quality, enum reason first
 const char *overview_subject(const struct overview *overview)
 {
     const char *name = profile_text(overview->profile, overview_metric(overview)->name);
-    return text_equals(name, CPU_METRIC) ? "CPU time" : name;
+    return text_equals(name, CPU_METRIC) ? "CPU time" : text_equals(name, WALL_METRIC) ? "thread time" : name;
 }

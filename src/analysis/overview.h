@@ -16,11 +16,18 @@ struct quality {
     struct weight by_reason[REASON_COUNT];
 };
 
+/* Of the whole runs, whatever is selected. */
+struct run_totals {
+    u64 wall, cpu, runnable;
+    bool has_wall_metric;
+};
+
 struct overview {
     const struct profile *profile;
     struct selected selected;
     struct breakdown functions;
     struct quality quality;
+    struct run_totals runs;
     size_t thread_count, process_count; /* that have some of the selected weight */
     VECTOR(struct finding) findings;    /* problems first */
 };

@@ -107,3 +107,9 @@ void thread_prefer_low_latency(void)
     if (sched_getscheduler(0) == SCHED_OTHER)
         syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
+
+bool thread_join_within(pthread_t thread, u64 ns)
+{
+    struct timespec deadline = timespec_of(clock_ns(CLOCK_REALTIME) + ns);
+    return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+}

@@ -42,6 +42,8 @@ static inline struct timespec timespec_of(u64 ns)
 }
 
 MUST_USE struct error *thread_start(const char *name, void *(*run)(void *), void *argument, pthread_t *thread);
+/* False if the thread is still running after that long. */
+bool thread_join_within(pthread_t thread, u64 ns);
 /* Asks the scheduler to run the calling thread soon after it wakes, even when every core is busy. */
 void thread_prefer_low_latency(void);
 

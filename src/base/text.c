@@ -50,6 +50,15 @@ bool parse_decimal(const char *text, double *number)
     return (isdigit((u8)*text) || *text == '.') && !*end && isfinite(*number);
 }
 
+bool parse_seconds(const char *text, u64 *ns)
+{
+    double seconds;
+    if (!parse_decimal(text, &seconds) || seconds > 1e9)
+        return false;
+    *ns = (u64)llround(seconds * NS_PER_S);
+    return true;
+}
+
 size_t utf8_decode(const char *text, u32 *character)
 {
     static const u32 least_of_length[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -14,6 +14,7 @@ char *path_folder(const char *path);
 /* The whole text must be the number. */
 bool parse_unsigned(const char *text, u64 *number);
 bool parse_decimal(const char *text, double *number);
+bool parse_seconds(const char *text, u64 *ns);
 
 /* Decodes one character and returns its length in bytes. A byte that is not valid UTF-8 gives U+FFFD. */
 size_t utf8_decode(const char *text, u32 *character);

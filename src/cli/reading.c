@@ -8,7 +8,7 @@
 #include "format/load.h"
 
 const struct option_spec selection_options[] = {
-    {"metric", 0, "NAME", "what to measure: cpu (the default), or an event of -e"},
+    {"metric", 0, "NAME", "what to measure: cpu (the default), wall, or an event of -e"},
     {"time", 0, "FROM..TO", "seconds from the start; either may be left out"},
     {"pid", 0, "PID,...", "only these processes"},
     {"tid", 0, "TID,...", "only these threads"},
@@ -35,11 +35,8 @@ struct error *parse_key(const struct arguments *arguments, enum key *key)
 
 static bool parse_instant(const char *text, u64 if_empty, u64 *ns)
 {
-    double seconds;
-    if (*text && (!parse_decimal(text, &seconds) || seconds > 1e9))
-        return false;
-    *ns = *text ? (u64)(seconds * NS_PER_S) : if_empty;
-    return true;
+    *ns = if_empty;
+    return !*text || parse_seconds(text, ns);
 }
 
 static struct error *parse_time_range(const char *range, struct selection *selection)

@@ -14,7 +14,7 @@ extern const struct option_spec selection_options[];
     }
 #define KEY_OPTION                                                                                                     \
     {                                                                                                                  \
-        "by", 0, "KEY", "function (the default), module, line, thread, process or category"                            \
+        "by", 0, "KEY", "function (the default), module, line, thread, process, category or state"                     \
     }
 
 /* Leaves `key` alone without --by. */

@@ -5,13 +5,16 @@
 #include "record/recorder.h"
 #include "render/text_report.h"
 
-enum { HIGHEST_FREQUENCY = 100000 };
+enum { HIGHEST_FREQUENCY = 100000, PROGRESS_WIDTH = 79 };
 
 static const struct option_spec record_options[] = {
     {"output", 'o', "FILE", "write to FILE (default: " DEFAULT_PROFILE_PATH "); an earlier one becomes FILE.old"},
-    {"frequency", 'F', "HZ", "samples for each second of CPU time (default: 999)"},
+    {"frequency", 'F', "HZ", "samples for each second of CPU time (default: 999, or 499 with ptrace)"},
     {"event", 'e', "EVENT,...", "also sample these events, by perf's names: page-faults, cycles, ..."},
-    {"engine", 0, "ENGINE", "auto (the default) or perf"},
+    {"wall", 0, NULL, "also record where threads wait: locks, sleeps, input and output"},
+    {"pid", 'p', "PID", "attach to a running process instead, until Ctrl-C or -d"},
+    {"duration", 'd', "SECONDS", "record for this long, even if the command ends and leaves children"},
+    {"engine", 0, "ENGINE", "auto (the default), perf or ptrace"},
     {"call-stacks", 'g', NULL, "does nothing: stacks are always recorded"},
     HELP_OPTION,
     {0},
@@ -35,12 +38,28 @@ static struct error *parse_events(const struct arguments *arguments, struct reco
     return NULL;
 }
 
+static struct error *parse_target(const struct arguments *arguments, struct record_options *options)
+{
+    u64 pid = 0;
+    TRY(arguments_number(arguments, "pid", 1, INT32_MAX, &pid));
+    options->pid = (pid_t)pid;
+    options->command = arguments->operands.items;
+    if (!pid && !arguments->operands.count)
+        return error_advise(error_usage("there is no command to run"), "For example: spent -- sqlite3 my.db .dump");
+    if (pid && arguments->operands.count)
+        return error_advise(error_usage("-p attaches to a process, so it takes no command"),
+                            "To record for a set time, use -d SECONDS.");
+    const char *duration = arguments_value(arguments, "duration");
+    if (duration && (!parse_seconds(duration, &options->duration) || !options->duration))
+        return error_usage("-d takes a number of seconds above 0, not '%s'", duration);
+    return NULL;
+}
+
 static struct error *parse_options(const struct arguments *arguments, struct record_options *options)
 {
-    static const char *const engines[] = {[ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf"};
-    if (!arguments->operands.count)
-        return error_advise(error_usage("there is no command to run"), "For example: spent -- sqlite3 my.db .dump");
-    options->command = arguments->operands.items;
+    static const char *const engines[] = {[ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_PTRACE] = "ptrace"};
+    TRY(parse_target(arguments, options));
+    options->wall = arguments_value(arguments, "wall") != NULL;
     options->output_path = arguments_value(arguments, "output") ?: DEFAULT_PROFILE_PATH;
     if (!*options->output_path || text_equals(options->output_path, "-"))
         return error_advise(error_usage("a recording needs a file: standard output belongs to the command"),
@@ -69,7 +88,7 @@ static void print_receipt(const struct overview *overview, const char *path, con
 typedef void result_printer(const struct overview *overview, const char *path, const struct terminal *terminal);
 
 /* Reads the file back, so what is shown is what was kept. */
-static struct error *print_result(const struct output *output, result_printer *print)
+static struct error *print_result(const struct output *output, const char *metric, result_printer *print)
 {
     if (!output->is_regular || !output->size)
         return NULL;
@@ -78,10 +97,23 @@ static struct error *print_result(const struct output *output, result_printer *p
     lseek(output->descriptor, 0, SEEK_SET);
     TRY(profile_load_descriptor(output->descriptor, output->path, &profile));
     SCOPED(overview_deinit) struct overview overview;
-    TRY(overview_init(&overview, &profile, &(struct selection){0}));
+    TRY(overview_init(&overview, &profile, &(struct selection){.metric = metric}));
     struct terminal terminal = terminal_for(stderr);
     print(&overview, output->path, &terminal);
     return NULL;
+}
+
+static void show_progress(pid_t pid, u64 elapsed, u64 samples, bool is_over)
+{
+    struct terminal terminal = terminal_for(stderr);
+    if (!terminal.height)
+        return;
+    SCOPED_FREE char *line = is_over ? copy_text("")
+                                     : format_text("Recording process %d: %.1f s, %s samples. Ctrl-C ends it.", pid,
+                                                   (double)elapsed / NS_PER_S, format_count(samples).text);
+    int width = (int)MIN(terminal.width - 1, PROGRESS_WIDTH);
+    fprintf(stderr, "\r%-*.*s\r", width, width, line);
+    fflush(stderr);
 }
 
 static struct error *record_and_print(const struct arguments *arguments, result_printer *print, int *status)
@@ -89,12 +121,12 @@ static struct error *record_and_print(const struct arguments *arguments, result_
     SCOPED(options_deinit) struct record_options options = {0};
     TRY(parse_options(arguments, &options));
     struct recording recording;
-    struct error *error = record(&options, &(struct record_listener){print_notice}, &recording);
+    struct error *error = record(&options, &(struct record_listener){print_notice, show_progress}, &recording);
     if (recording.has_run) {
         *status = recording.exit_status;
-        error = error_first_of(error, print_result(&recording.output, print));
+        error = error_first_of(error, print_result(&recording.output, options.wall ? WALL_METRIC : NULL, print));
     }
-    if (error && recording.has_run)
+    if (error && recording.has_run && !options.pid)
         error =
             error_prefix(error, "the command ended with status %d, but its recording failed", recording.exit_status);
     output_deinit(&recording.output);
@@ -114,9 +146,10 @@ static struct error *run_profile(const struct arguments *arguments, int *status)
 const struct verb record_verb = {
     .name = "record",
     .purpose = "Run a command and save its profile, without the summary",
-    .usage = "spent record [OPTIONS] -- COMMAND...",
+    .usage = "spent record [OPTIONS] -- COMMAND...\nspent record [OPTIONS] -p PID",
     .examples = "spent record -o before.spent -- make -j4\n"
-                "spent record -F 4999 -e page-faults -- ./server --quick",
+                "spent record -F 4999 -e page-faults -- ./server --quick\n"
+                "spent record --wall -p 1234 -d 10",
     .groups = record_groups,
     .runs_command = true,
     .run = run_record,
@@ -128,6 +161,7 @@ const struct verb profile_verb = {
              "spent VERB ...                  spent VERB --help tells more",
     .examples = "spent -- python3 script.py\n"
                 "spent ./app --its-own-option\n"
+                "spent --wall -p 1234 -d 10\n"
                 "spent report --tree",
     .groups = record_groups,
     .runs_command = true,

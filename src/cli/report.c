@@ -109,7 +109,7 @@ static struct error *run_report(const struct arguments *arguments, int *status)
     const char *callee = arguments_value(arguments, "callers");
     if (!key_has_stacks(key) && (callee || arguments_value(arguments, "tree") || arguments_value(arguments, "graph")))
         return error_advise(error_usage("a %s has no callers or callees", key_name(key)),
-                            "To see the calls of one, use --%s NAME instead of --by.", key_name(key));
+                            "Leave out --by. To see the calls of one thread or process, add --thread or --process.");
     struct terminal terminal = terminal_for(stdout);
     struct text_options options;
     TRY(parse_text_options(arguments, &terminal, &options));

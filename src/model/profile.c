@@ -52,6 +52,8 @@ const char *reason_name(enum reason reason)
         [REASON_SHORT_THREADS] = "short-threads",
         [REASON_START_AND_EXIT] = "start-and-exit",
         [REASON_LOST] = "lost",
+        [REASON_FORBIDDEN] = "forbidden",
+        [REASON_SHORT_WAITS] = "short-waits",
         [REASON_MISSED] = "missed",
     };
     return names[reason];

@@ -7,12 +7,16 @@
 #include "model/samples.h"
 
 #define DEFAULT_PROFILE_PATH "profile.spent"
+/* It passes requests on to the servers of the large distributions. */
+#define PUBLIC_DEBUGINFOD "https://debuginfod.elfutils.org/"
 
 #define CUT_NAME "[cut]"
 #define UNSAMPLED_NAME "[unsampled]"
 #define UNKNOWN_NAME "[unknown]"
 #define SIGNAL_FRAME_NAME "[signal frame]"
+#define WAITING_FOR_CORE_NAME "[waiting for a core]"
 #define CPU_METRIC "cpu"
+#define WALL_METRIC "wall"
 #define NANOSECONDS "ns"
 
 /* Why a stack is cut, or time is unsampled. A context holds it as the label "reason". */
@@ -25,6 +29,8 @@ enum reason {
     REASON_SHORT_THREADS,
     REASON_START_AND_EXIT,
     REASON_LOST,
+    REASON_FORBIDDEN,
+    REASON_SHORT_WAITS,
     REASON_MISSED,
     REASON_COUNT,
 };

@@ -134,6 +134,7 @@ struct run {
 enum note_kind {
     NOTE_WARNING, /* the data is short in some way */
     NOTE_CHANGE,  /* something that was done to the target */
+    NOTE_METHOD,  /* how the data was got, where that is unusual */
 };
 
 struct note {

@@ -23,7 +23,7 @@ static size_t split_at(struct address_space *space, u64 address)
     return after;
 }
 
-static bool continues(const struct region *known, const struct region *region)
+bool region_continues(const struct region *known, const struct region *region)
 {
     return known && known->image == region->image && region->end <= known->end &&
            known->offset - known->start == region->offset - region->start;
@@ -32,7 +32,7 @@ static bool continues(const struct region *known, const struct region *region)
 void address_space_add(struct address_space *space, struct region region)
 {
     /* A JIT announces the same memory again at every mprotect. */
-    if (region.start >= region.end || continues(vector_find_range(&space->regions, region.start), &region))
+    if (region.start >= region.end || region_continues(vector_find_range(&space->regions, region.start), &region))
         return;
     size_t first = split_at(space, region.start), after = split_at(space, region.end);
     if (after > first) {
@@ -70,7 +70,7 @@ bool address_space_read(struct address_space *space, struct image_catalog *catal
         return false;
     VECTOR_EACH (region, &reading.space.regions) {
         const struct region *known = vector_find_range(&space->regions, region->start);
-        if (continues(known, region)) {
+        if (region_continues(known, region)) {
             region->since = known->since;
             region->is_in_profile = known->is_in_profile;
         }

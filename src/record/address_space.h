@@ -24,6 +24,8 @@ bool address_space_read(struct address_space *space, struct image_catalog *catal
 void address_space_copy(const struct address_space *space, u64 time, struct address_space *copy);
 void address_space_deinit(struct address_space *space);
 
+/* Whether `known`, which may be NULL and holds the start of `region`, maps the same thing to all of it. */
+bool region_continues(const struct region *known, const struct region *region);
 /* The image's own address for an address in the region. It is the file offset where the file cannot be read. */
 u64 region_image_address(const struct region *region, u64 address);
 /* The same for its start, as seen from its code: lld begins code in the middle of a page that other data shares. */

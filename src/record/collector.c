@@ -58,9 +58,9 @@ static u32 module_of(struct collector *collector, struct image *image)
 
 static u32 marker_location(struct collector *collector, enum marker marker)
 {
+    static const char *const names[MARKER_COUNT] = {UNKNOWN_NAME, SIGNAL_FRAME_NAME, WAITING_FOR_CORE_NAME};
     if (!collector->markers[marker])
-        collector->markers[marker] = builder_marker_location(
-            &collector->builder, marker == MARKER_SIGNAL_FRAME ? SIGNAL_FRAME_NAME : UNKNOWN_NAME, FUNCTION_MARKER);
+        collector->markers[marker] = builder_marker_location(&collector->builder, names[marker], FUNCTION_MARKER);
     return collector->markers[marker];
 }
 
@@ -97,23 +97,24 @@ static u32 reason_labels(struct collector *collector, enum reason reason)
     return collector->reasons[reason];
 }
 
-static void add(struct collector *collector, struct observation *observation, enum reason reason, u32 node, u64 count)
+void collector_add(struct collector *collector, struct observation observation, struct stored_stack stack, u64 count)
 {
-    observation->context.labels = reason_labels(collector, reason);
+    observation.context.labels = reason_labels(collector, stack.reason);
     struct sample sample = {
-        .time = collector_time(collector, observation->time),
-        .value = observation->value,
-        .count = count,
-        .context = builder_intern(&collector->builder, TABLE_CONTEXTS, &observation->context),
-        .node = node,
-        .metric = observation->metric,
+        .time = collector_time(collector, observation.time),
+        .value = observation.value,
+        .count = profile_node_function(&collector->profile, stack.node)->kind == FUNCTION_UNSAMPLED ? 0 : count,
+        .context = builder_intern(&collector->builder, TABLE_CONTEXTS, &observation.context),
+        .node = stack.node,
+        .metric = observation.metric,
     };
     builder_sample(&collector->builder, &sample);
-    collector->sample_count += count;
+    collector->sample_count += observation.metric == collector->cpu_metric ? sample.count : 0;
 }
 
-static void add_mapping(struct collector *collector, u32 process, const struct region *region)
+static void add_mapping(struct collector *collector, u32 process, struct region *region)
 {
+    region->is_in_profile = true;
     struct mapping mapping = {
         .start = region->start,
         .end = region->end,
@@ -125,7 +126,7 @@ static void add_mapping(struct collector *collector, u32 process, const struct r
     builder_append(&collector->builder, TABLE_MAPPINGS, &mapping);
 }
 
-void collector_add_sample(struct collector *collector, struct observation observation, const struct stack *stack)
+struct stored_stack collector_store_stack(struct collector *collector, u32 process, const struct stack *stack)
 {
     static const enum reason cut_reasons[] = {
         [STACK_WHOLE] = REASON_NONE,
@@ -133,22 +134,27 @@ void collector_add_sample(struct collector *collector, struct observation observ
         [STACK_OUT_OF_REACH] = REASON_OUT_OF_REACH,
         [STACK_TOO_DEEP] = REASON_TOO_DEEP,
     };
-    VECTOR_EACH (region, &stack->new_regions)
-        add_mapping(collector, observation.context.process, region);
+    VECTOR_EACH (region, &stack->regions)
+        if (!(*region)->is_in_profile)
+            add_mapping(collector, process, *region);
     size_t unnamed_before = collector->unnamed.count;
     u32 node = stack->end == STACK_WHOLE ? 0 : root_node(collector, &collector->cut_root, CUT_NAME, FUNCTION_CUT);
     for (size_t i = stack->frames.count; i--;)
         node = builder_node(&collector->builder, node, location_of(collector, &stack->frames.items[i]));
-    add(collector, &observation, cut_reasons[stack->end], node, 1);
     if (!unnamed_before && collector->unnamed.count)
         pthread_cond_signal(&collector->has_unnamed);
+    return (struct stored_stack){node, cut_reasons[stack->end]};
 }
 
-void collector_add_unsampled(struct collector *collector, struct observation observation, enum reason reason)
+struct stored_stack collector_marker_stack(struct collector *collector, enum marker marker)
 {
-    if (observation.value)
-        add(collector, &observation, reason,
-            root_node(collector, &collector->unsampled_root, UNSAMPLED_NAME, FUNCTION_UNSAMPLED), 0);
+    return (struct stored_stack){builder_node(&collector->builder, 0, marker_location(collector, marker))};
+}
+
+struct stored_stack collector_unsampled_stack(struct collector *collector, enum reason reason)
+{
+    return (struct stored_stack){root_node(collector, &collector->unsampled_root, UNSAMPLED_NAME, FUNCTION_UNSAMPLED),
+                                 reason};
 }
 
 void collector_add_loss(struct collector *collector, u64 time, u64 samples)

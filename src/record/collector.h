@@ -48,6 +48,15 @@ struct observation {
     struct context context;
 };
 
-void collector_add_sample(struct collector *collector, struct observation observation, const struct stack *stack);
-void collector_add_unsampled(struct collector *collector, struct observation observation, enum reason reason);
+struct stored_stack {
+    u32 node;
+    enum reason reason; /* why it is cut or unsampled */
+};
+
+/* `process` is the entity that the stack's mappings are listed under. */
+struct stored_stack collector_store_stack(struct collector *collector, u32 process, const struct stack *stack);
+struct stored_stack collector_marker_stack(struct collector *collector, enum marker marker);
+struct stored_stack collector_unsampled_stack(struct collector *collector, enum reason reason);
+/* `count` is how many samples the value stands for. */
+void collector_add(struct collector *collector, struct observation observation, struct stored_stack stack, u64 count);
 void collector_add_loss(struct collector *collector, u64 time, u64 samples);

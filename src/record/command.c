@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/os.h"
-#include "record/proc.h"
 
 enum { STATUS_NOT_RUN = 125, STATUS_OF_SIGNAL = 128 };
 
@@ -52,13 +52,6 @@ struct error *command_fork(char *const *arguments, const struct signal_relay *re
     return NULL;
 }
 
-void command_release(struct command *command)
-{
-    leave_streams_to_target();
-    command->cpu_before_exec = process_cpu_ns(command->pid);
-    send(command->socket, "", 1, MSG_NOSIGNAL);
-}
-
 static struct error *exec_failure(const char *program, int cause)
 {
     struct error *error = error_from_errno(cause, "cannot run %s", program);
@@ -73,15 +66,16 @@ static struct error *exec_failure(const char *program, int cause)
     return cause == EACCES ? error_advise(error, "Check that it is a program and may be executed (chmod +x).") : error;
 }
 
-bool command_has_launched(struct command *command, struct error **error)
+struct error *command_launch(struct command *command)
 {
+    leave_streams_to_target();
+    SCOPED_DESCRIPTOR int socket = take_descriptor(&command->socket);
+    send(socket, "", 1, MSG_NOSIGNAL);
+    /* A successful exec closes the other end. */
     int cause;
-    ssize_t got = recv(command->socket, &cause, sizeof cause, MSG_DONTWAIT);
-    if (got < 0 && errno == EAGAIN)
-        return false;
-    close_descriptor(&command->socket);
-    *error = got == sizeof cause ? exec_failure(command->program, cause) : NULL;
-    return true;
+    return TEMP_FAILURE_RETRY(recv(socket, &cause, sizeof cause, 0)) == sizeof cause
+               ? exec_failure(command->program, cause)
+               : NULL;
 }
 
 enum command_state command_peek(const struct command *command)
@@ -106,7 +100,20 @@ void command_reap(struct command *command)
     wait4(command->pid, &status, 0, &usage);
     command->pid = 0;
     command->exit_status = WIFSIGNALED(status) ? STATUS_OF_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
-    command->cpu_ns = excess(nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime), command->cpu_before_exec);
+    command->cpu_ns = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+}
+
+void reap_strays(pid_t command)
+{
+    for (;;) {
+        siginfo_t event = {0};
+        if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) || !event.si_pid || event.si_pid == command)
+            return;
+        /* Stops of tracees are reported whether asked for or not. They are the watcher's, and are gone in a moment. */
+        if (event.si_code == CLD_TRAPPED)
+            return;
+        waitid(P_PID, (id_t)event.si_pid, &event, WEXITED | WNOHANG | __WALL);
+    }
 }
 
 void command_deinit(struct command *command)

@@ -2,8 +2,8 @@
 
 static const u64 SETTLE_INTERVAL_NS = 100 * NS_PER_MS;
 
-/* A live thread has begun a period on each core that it ran on, and may yet finish them. */
-enum { OPEN_PERIODS = 2 };
+/* Up to this many periods are what any thread may leave unsampled at its start and end. */
+enum { FEW_PERIODS = 2 };
 
 void ledger_count(struct ledger *ledger, struct task *task, u64 cpu_ns)
 {
@@ -11,11 +11,10 @@ void ledger_count(struct ledger *ledger, struct task *task, u64 cpu_ns)
     ledger->cpu.counted += cpu_ns;
 }
 
-static void credit(struct ledger *ledger, struct task *task, u64 cpu_ns)
+static void credit(struct task *task, u64 cpu_ns)
 {
     task->cpu.credited += cpu_ns;
     task->process->credited += cpu_ns;
-    ledger->cpu.credited += cpu_ns;
 }
 
 static void count_until(struct ledger *ledger, struct task *task, u64 time)
@@ -36,22 +35,53 @@ void ledger_switch(struct ledger *ledger, struct task *task, enum thread_state s
     task->state_since = time;
 }
 
-static struct observation cpu_observation(const struct ledger *ledger, struct context context, u64 time, u64 cpu_ns)
+static void add(struct ledger *ledger, struct context context, u64 time, u64 cpu_ns, struct stored_stack stack)
 {
-    return (struct observation){time, cpu_ns, ledger->table.collector->cpu_metric, context};
+    struct collector *collector = ledger->table.collector;
+    ledger->cpu.credited += cpu_ns;
+    collector_add(collector, (struct observation){time, cpu_ns, collector->cpu_metric, context}, stack, 1);
+    if (ledger->wall_metric)
+        collector_add(collector, (struct observation){time, cpu_ns, ledger->wall_metric, context}, stack, 1);
 }
 
 void ledger_sample(struct ledger *ledger, struct task *task, u64 time, u64 cpu_ns, const struct stack *stack)
 {
-    credit(ledger, task, cpu_ns);
-    collector_add_sample(ledger->table.collector, cpu_observation(ledger, task_context(task), time, cpu_ns), stack);
+    credit(task, cpu_ns);
+    add(ledger, task_context(task), time, cpu_ns,
+        collector_store_stack(ledger->table.collector, task->process->entity, stack));
+}
+
+/* Lost samples are the first explanation, for as much as they stood for. */
+static void add_unsampled(struct ledger *ledger, struct context context, u64 time, u64 cpu_ns, enum reason reason)
+{
+    u64 lost = MIN(cpu_ns, ledger->lost_ns);
+    ledger->lost_ns -= lost;
+    if (lost)
+        add(ledger, context, time, lost, collector_unsampled_stack(ledger->table.collector, REASON_LOST));
+    if (cpu_ns > lost)
+        add(ledger, context, time, cpu_ns - lost, collector_unsampled_stack(ledger->table.collector, reason));
+}
+
+void ledger_unsampled(struct ledger *ledger, struct context context, u64 time, u64 cpu_ns, enum reason reason)
+{
+    ledger->cpu.counted += cpu_ns;
+    add_unsampled(ledger, context, time, cpu_ns, reason);
+}
+
+void ledger_note_protected(struct ledger *ledger, pid_t pid)
+{
+    builder_note(&ledger->table.collector->builder, NOTE_WARNING,
+                 "%s " PROTECTED_PROCESS ", so its time is " UNSAMPLED_NAME ".", proc_name(pid).text);
+    ledger->rest_reason = REASON_FORBIDDEN;
 }
 
 static enum reason likely_reason(const struct ledger *ledger, const struct task *task, u64 missing, bool has_ended)
 {
-    if (has_ended && task->cpu.counted < OPEN_PERIODS * ledger->period_ns)
+    if (task->is_forbidden)
+        return REASON_FORBIDDEN;
+    if (has_ended && task->cpu.counted < FEW_PERIODS * ledger->period_ns)
         return REASON_SHORT_THREADS;
-    if (has_ended && missing <= OPEN_PERIODS * ledger->period_ns)
+    if (has_ended && missing <= FEW_PERIODS * ledger->period_ns)
         return REASON_START_AND_EXIT;
     return ledger->sees_kernel ? REASON_MISSED : REASON_KERNEL;
 }
@@ -68,18 +98,15 @@ static u64 within_cpu_clock(struct ledger *ledger, struct task *task, u64 missin
 
 static void settle(struct ledger *ledger, struct task *task, u64 time, bool has_ended)
 {
-    u64 missing = excess(task->cpu.counted, task->cpu.credited + (has_ended ? 0 : OPEN_PERIODS * ledger->period_ns));
+    /* During a takeover the watcher's next sample will stand for all that is open. */
+    if (!has_ended && task->takeover.until == TAKEOVER_OPEN)
+        return;
+    u64 open = has_ended ? 0 : MAX(ledger->open_ns, task->open_ns);
+    u64 missing = excess(task->cpu.counted, task->cpu.credited + open);
     /* The kernel may hand a begun period to another thread, whose sample then stands for this time too. */
     missing = within_cpu_clock(ledger, task, MIN(missing, excess(ledger->cpu.counted, ledger->cpu.credited)));
-    u64 lost = MIN(missing, ledger->lost_ns);
-    ledger->lost_ns -= lost;
-    credit(ledger, task, missing);
-
-    struct collector *collector = ledger->table.collector;
-    struct context context = task_context(task);
-    collector_add_unsampled(collector, cpu_observation(ledger, context, time, lost), REASON_LOST);
-    collector_add_unsampled(collector, cpu_observation(ledger, context, time, missing - lost),
-                            likely_reason(ledger, task, missing - lost, has_ended));
+    credit(task, missing);
+    add_unsampled(ledger, task_context(task), time, missing, likely_reason(ledger, task, missing, has_ended));
 }
 
 static void settle_ending_task(struct task_table *table, struct task *task, u64 time)
@@ -124,16 +151,14 @@ static struct context sole_process(const struct profile *profile)
 void ledger_close(struct ledger *ledger, u64 time, u64 total_cpu_ns)
 {
     settle_all(ledger, time, true);
-    struct collector *collector = ledger->table.collector;
-    struct context context = sole_process(&collector->profile);
-    u64 rest = excess(total_cpu_ns, ledger->cpu.credited), lost = MIN(rest, ledger->lost_ns);
-    collector_add_unsampled(collector, cpu_observation(ledger, context, time, lost), REASON_LOST);
-    collector_add_unsampled(collector, cpu_observation(ledger, context, time, rest - lost), REASON_START_AND_EXIT);
+    add_unsampled(ledger, sole_process(&ledger->table.collector->profile), time,
+                  excess(total_cpu_ns, ledger->cpu.credited), ledger->rest_reason);
 }
 
 void ledger_init(struct ledger *ledger, struct collector *collector)
 {
-    *ledger = (struct ledger){.table = {.collector = collector, .before_end = settle_ending_task}};
+    *ledger = (struct ledger){.table = {.collector = collector, .before_end = settle_ending_task},
+                              .rest_reason = REASON_START_AND_EXIT};
 }
 
 void ledger_deinit(struct ledger *ledger)

@@ -7,9 +7,12 @@
 struct ledger {
     struct task_table table;
     u64 period_ns;
+    u64 open_ns;     /* CPU time that a thread's next sample may yet stand for */
+    u32 wall_metric; /* 0 without --wall */
     bool sees_kernel;
-    struct account cpu; /* of all tasks, past and present */
-    u64 lost_ns;        /* what lost samples stood for, and has not been booked yet */
+    enum reason rest_reason; /* for time that only the totals at the end show */
+    struct account cpu;      /* of all tasks, past and present */
+    u64 lost_ns;             /* what lost samples stood for, and has not been booked yet */
     u64 runnable_ns;
     u64 last_settled;
 };
@@ -21,8 +24,11 @@ void ledger_deinit(struct ledger *ledger);
 void ledger_switch(struct ledger *ledger, struct task *task, enum thread_state state, u64 time);
 /* For an engine that reads the kernel's counters. */
 void ledger_count(struct ledger *ledger, struct task *task, u64 cpu_ns);
-/* Adds a sample of the cpu metric. */
+/* These add to the cpu metric, and to wall. */
 void ledger_sample(struct ledger *ledger, struct task *task, u64 time, u64 cpu_ns, const struct stack *stack);
+void ledger_unsampled(struct ledger *ledger, struct context context, u64 time, u64 cpu_ns, enum reason reason);
+/* Says that a process cannot be sampled at all, so that only the totals at the end will show its time. */
+void ledger_note_protected(struct ledger *ledger, pid_t pid);
 
 /* Call it often, once all events before `time` are in. */
 void ledger_advance(struct ledger *ledger, u64 time);

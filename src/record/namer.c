@@ -75,7 +75,6 @@ bool namer_finish(struct namer *namer, u64 patience_ns)
     namer->is_finishing = true;
     pthread_cond_signal(&namer->collector->has_unnamed);
     pthread_mutex_unlock(&namer->collector->lock);
-    struct timespec deadline = timespec_of(clock_ns(CLOCK_REALTIME) + patience_ns);
-    namer->is_running = pthread_timedjoin_np(namer->thread, NULL, &deadline) != 0;
+    namer->is_running = !thread_join_within(namer->thread, patience_ns);
     return !namer->is_running;
 }

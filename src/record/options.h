@@ -1,15 +1,20 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/vector.h"
 #include "record/perf/event_names.h"
 
-enum engine_choice { ENGINE_AUTO, ENGINE_PERF };
+enum engine_choice { ENGINE_AUTO, ENGINE_PERF, ENGINE_PTRACE };
 
 /* The texts are borrowed. */
 struct record_options {
     const char *output_path;
-    char *const *command;
+    char *const *command; /* or */
+    pid_t pid;
+    u64 duration; /* 0 for as long as the target runs */
     enum engine_choice engine;
     u32 frequency; /* 0 for the engine's default */
+    bool wall;
     VECTOR(struct perf_event_choice) events;
 };

@@ -1,8 +1,12 @@
 #include "record/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "base/hash.h"
 #include "base/os.h"
 #include "base/text.h"
 
@@ -67,4 +71,78 @@ u64 process_cpu_ns(pid_t pid)
 {
     clockid_t clock;
     return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
+}
+
+/* Fields as proc(5) numbers them. */
+enum {
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME,
+    STAT_CHILDREN_USER_TIME,
+    STAT_CHILDREN_SYSTEM_TIME,
+    STAT_THREADS = 20,
+    STAT_CODE_START = 26,
+    STAT_CODE_END,
+    STAT_STACK_START,
+    STAT_CORE = 39,
+    FLAG_EXITING = 4,
+};
+
+bool proc_parse_status(const char *line, struct proc_status *status)
+{
+    /* The name may hold anything, brackets too. */
+    const char *open = strchr(line, '('), *close = strrchr(line, ')');
+    if (!open || !close || close < open || strlen(close) < strlen(") R "))
+        return false;
+    u64 fields[STAT_CORE + 1] = {0}, tick_ns = NS_PER_S / (u64)sysconf(_SC_CLK_TCK);
+    char *rest = (char *)close + strlen(") R");
+    for (size_t i = 4; i < COUNT_OF(fields); i++)
+        fields[i] = strtoull(rest, &rest, 10);
+    bool has_layout = fields[STAT_CODE_START] && fields[STAT_CODE_END];
+    *status = (struct proc_status){
+        .state = close[2],
+        .is_exiting = fields[STAT_FLAGS] & FLAG_EXITING,
+        .thread_count = MAX(fields[STAT_THREADS], 1),
+        .core = (int)fields[STAT_CORE],
+        .cpu_ns = (fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]) * tick_ns,
+        .children_cpu_ns = (fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) * tick_ns,
+        .layout = has_layout ? hash_bytes(&fields[STAT_CODE_START], 3 * sizeof(u64)) | 1 : 0,
+    };
+    memcpy(status->name.text, open + 1, MIN((size_t)(close - open - 1), sizeof status->name.text - 1));
+    return true;
+}
+
+bool proc_read_status(pid_t pid, struct proc_status *status)
+{
+    SCOPED_BUFFER(content);
+    return proc_read(pid, "stat", &content) && proc_parse_status(buffer_text(&content), status);
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    SCOPED(vector_deinit) id_vector tids = {0};
+    proc_list(pid, "task", &tids);
+    struct proc_status status;
+    VECTOR_EACH (tid, &tids)
+        if (proc_read_status((pid_t)*tid, &status) && !status.is_exiting)
+            return (pid_t)*tid;
+    return pid;
+}
+
+u64 proc_field(pid_t pid, const char *file, const char *key, int base)
+{
+    SCOPED_BUFFER(content);
+    buffer_add_char(&content, '\n');
+    proc_read(pid, file, &content);
+    SCOPED_FREE char *label = format_text("\n%s:", key);
+    const char *found = strstr(buffer_text(&content), label);
+    return found ? strtoull(found + strlen(label), NULL, base) : 0;
+}
+
+bool proc_is_protected(pid_t pid)
+{
+    SCOPED_FREE char *path = format_text("/proc/%d/mem", pid);
+    SCOPED_DESCRIPTOR int memory = open(path, O_RDONLY | O_CLOEXEC);
+    struct proc_status status;
+    return memory < 0 && errno == EACCES && proc_read_status(pid, &status) && !status.is_exiting;
 }

@@ -28,5 +28,35 @@ struct task_name {
 };
 /* Empty if the thread is gone. */
 struct task_name proc_name(pid_t tid);
+
+/* A line of /proc/PID/stat. */
+struct proc_status {
+    struct task_name name;
+    char state; /* R for running or ready to, Z for ended, ... */
+    bool is_exiting;
+    size_t thread_count;
+    int core;
+    u64 cpu_ns, children_cpu_ns; /* in whole clock ticks; the children are those that it has waited for */
+    u64 layout;                  /* changes with an exec, and is 0 during one */
+};
+
+bool proc_parse_status(const char *line, struct proc_status *status);
+bool proc_read_status(pid_t pid, struct proc_status *status);
+
+static inline bool proc_has_ended(const struct proc_status *status)
+{
+    return (status->state == 'Z' || status->state == 'X') && status->thread_count <= 1;
+}
+
+/* The main thread or, if that has ended, another. */
+pid_t proc_live_thread(pid_t pid);
+
+/* The number after "KEY:" in /proc/PID/FILE, or 0. */
+u64 proc_field(pid_t pid, const char *file, const char *key, int base);
+
+/* Whether the process lives, and its memory is closed to us. */
+bool proc_is_protected(pid_t pid);
+#define PROTECTED_PROCESS "is setuid or otherwise protected"
+
 /* The CPU time of all its threads, past and present; 0 once it has been reaped. */
 u64 process_cpu_ns(pid_t pid);

@@ -1,18 +1,19 @@
 #include "record/recorder.h"
 
-#include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/text.h"
+#include "record/abilities.h"
 #include "record/command.h"
 #include "record/engine.h"
 #include "record/flusher.h"
 #include "record/namer.h"
 
-static const u64 TICK_NS = 250 * NS_PER_MS;
+static const u64 TICK_NS = 100 * NS_PER_MS;
+enum { MOST_NAMES_SHOWN = 3 };
 
 struct recorder {
     const struct record_options *options;
@@ -20,11 +21,14 @@ struct recorder {
     struct recording *recording;
     struct signal_relay relay;
     struct command command;
+    pid_t pid;
+    u64 cpu_before; /* of the process and its reaped children */
     struct collector *collector;
     struct ledger ledger;
     struct engine *engine;
     struct namer namer;
     struct flusher flusher;
+    u64 deadline;
     bool told_of_failure;
 };
 
@@ -44,63 +48,156 @@ static u32 usable_cores(pid_t pid)
     return (u32)(sched_getaffinity(pid, sizeof cores, &cores) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&cores));
 }
 
+/* 0 once the process has been reaped. */
+static u64 cpu_with_children(pid_t pid)
+{
+    struct proc_status status;
+    return proc_read_status(pid, &status) ? process_cpu_ns(pid) + status.children_cpu_ns : 0;
+}
+
 static void begin_run(struct recorder *recorder)
 {
+    const struct record_options *options = recorder->options;
     struct collector *collector = recorder->collector;
     SCOPED_LOCK(&collector->lock);
-    SCOPED_FREE char *command = shell_command(recorder->options->command);
+    SCOPED_FREE char *command = options->pid
+                                    ? format_text("process %d (%s)", recorder->pid, proc_name(recorder->pid).text)
+                                    : shell_command(options->command);
     u32 command_id = builder_text(&collector->builder, command),
         engine_id = builder_text(&collector->builder, recorder->engine->name);
     struct run *run = collector_run(collector);
     run->command = command_id;
     run->engine = engine_id;
-    run->cores = usable_cores(recorder->command.pid);
+    run->cores = usable_cores(recorder->pid);
     run->started = clock_ns(CLOCK_REALTIME);
+    recorder->cpu_before = cpu_with_children(recorder->pid);
     collector->origin = monotonic_ns();
+    recorder->deadline = options->duration ? collector->origin + options->duration : UINT64_MAX;
 }
 
-static struct error *launch(struct recorder *recorder)
+static struct error *find_process(struct recorder *recorder)
 {
-    begin_run(recorder);
-    TRY(flusher_start(&recorder->flusher, recorder->collector, &recorder->recording->output));
-    command_release(&recorder->command);
-    struct error *error;
-    while (!command_has_launched(&recorder->command, &error))
-        poll(&(struct pollfd){recorder->command.socket, POLLIN, 0}, 1, -1);
-    return error;
+    pid_t given = recorder->options->pid;
+    struct proc_status status;
+    recorder->pid = (pid_t)proc_field(given, "status", "Tgid", 10);
+    if (!recorder->pid || !proc_read_status(recorder->pid, &status) || proc_has_ended(&status))
+        return error_advise(error_failure("there is no running process %d", given),
+                            "Find its number with: pgrep -a NAME");
+    return recorder->pid == getpid() ? error_usage("spent cannot attach to itself") : NULL;
+}
+
+static struct error *fork_command(struct recorder *recorder)
+{
+    TRY(command_fork(recorder->options->command, &recorder->relay, &recorder->command));
+    recorder->pid = recorder->command.pid;
+    signal_relay_start_witness(&recorder->relay);
+    return NULL;
+}
+
+static struct error *start_engine(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    struct engine_setup setup = {options, &recorder->ledger, recorder->pid};
+    if (options->engine == ENGINE_PTRACE)
+        return ptrace_engine_start(&setup, &recorder->engine);
+    struct error *refusal = perf_engine_start(&setup, &recorder->engine);
+    if (!refusal || refusal->kind != ERROR_DENIED || options->engine == ENGINE_PERF)
+        return refusal;
+    if (options->events.count)
+        return error_prefix(refusal, "-e needs the perf engine");
+    struct error *error = ptrace_engine_start(&setup, &recorder->engine);
+    if (error)
+        return no_engine_error(refusal, error);
+    SCOPED_FREE char *message = format_text("%s; sampling with ptrace instead (see spent doctor)", refusal->message);
+    recorder->listener->notice(message);
+    error_destroy(refusal);
+    return NULL;
 }
 
 static struct error *start(struct recorder *recorder)
 {
-    TRY(output_create(recorder->options->output_path, &recorder->recording->output));
-    TRY(command_fork(recorder->options->command, &recorder->relay, &recorder->command));
-    signal_relay_start_witness(&recorder->relay);
+    const struct record_options *options = recorder->options;
+    TRY(output_create(options->output_path, &recorder->recording->output));
+    TRY(options->pid ? find_process(recorder) : fork_command(recorder));
     raise_descriptor_limit();
     recorder->collector = collector_create();
     ledger_init(&recorder->ledger, recorder->collector);
+    if (options->wall)
+        recorder->ledger.wall_metric = collector_add_metric(recorder->collector, WALL_METRIC, NANOSECONDS);
+    TRY(start_engine(recorder));
     TRY(namer_start(&recorder->namer, recorder->collector));
-    struct engine_setup setup = {recorder->options, &recorder->ledger, recorder->command.pid};
-    TRY(perf_engine_start(&setup, &recorder->engine));
-    return launch(recorder);
+    begin_run(recorder);
+    TRY(flusher_start(&recorder->flusher, recorder->collector, &recorder->recording->output));
+    if (!options->pid)
+        TRY(command_launch(&recorder->command));
+    recorder->engine->begin(recorder->engine);
+    return NULL;
 }
 
 static void tell_of_write_failure(struct recorder *recorder)
 {
-    if (recorder->told_of_failure || !recorder->flusher.has_failed)
+    if (recorder->told_of_failure || !recorder->flusher.has_failed || !recorder->command.pid)
         return;
     recorder->told_of_failure = true;
     SCOPED_FREE char *message = format_text("%s; the command runs on, unrecorded", recorder->flusher.failure->message);
     recorder->listener->notice(message);
 }
 
-static void wait_for_command(struct recorder *recorder)
+/* Sleeps until there may be news. Returns the signal that came, or 0. */
+static int pause_briefly(struct recorder *recorder, u64 deadline)
+{
+    reap_strays(recorder->command.pid);
+    tell_of_write_failure(recorder);
+    u64 soon = monotonic_ns() + TICK_NS;
+    return signal_relay_wait(&recorder->relay, recorder->command.pid, MIN(soon, deadline));
+}
+
+/* False if the deadline came first. */
+static bool wait_for_command(struct recorder *recorder, u64 deadline)
 {
     for (enum command_state state; (state = command_peek(&recorder->command)) != COMMAND_ENDED;) {
+        if (monotonic_ns() >= deadline)
+            return false;
         if (state == COMMAND_STOPPED)
             signal_relay_follow_stop(&recorder->relay);
-        tell_of_write_failure(recorder);
-        signal_relay_wait(&recorder->relay, recorder->command.pid, monotonic_ns() + TICK_NS);
+        pause_briefly(recorder, deadline);
     }
+    return true;
+}
+
+static bool attached_process_runs(struct recorder *recorder)
+{
+    struct proc_status status;
+    return proc_read_status(recorder->pid, &status) && !proc_has_ended(&status);
+}
+
+static bool any_process_runs(struct recorder *recorder)
+{
+    SCOPED_LOCK(&recorder->collector->lock);
+    return recorder->ledger.table.processes.count > 0;
+}
+
+static void show_progress(struct recorder *recorder, bool is_over)
+{
+    pthread_mutex_lock(&recorder->collector->lock);
+    u64 samples = recorder->collector->sample_count;
+    pthread_mutex_unlock(&recorder->collector->lock);
+    recorder->listener->progress(recorder->pid, collector_time(recorder->collector, monotonic_ns()), samples, is_over);
+}
+
+/* With no command to pass signals to, Ctrl-C ends the recording. */
+static void record_while(struct recorder *recorder, bool (*goes_on)(struct recorder *recorder))
+{
+    bool is_attached = recorder->options->pid;
+    while (goes_on(recorder) && monotonic_ns() < recorder->deadline && !recorder->flusher.has_failed) {
+        if (is_attached)
+            show_progress(recorder, false);
+        if (signal_asks_to_end(pause_briefly(recorder, recorder->deadline)))
+            break;
+        signal_relay_follow_stop(&recorder->relay);
+    }
+    if (is_attached)
+        show_progress(recorder, true);
 }
 
 static void stop_engine(struct recorder *recorder, u64 time)
@@ -108,6 +205,55 @@ static void stop_engine(struct recorder *recorder, u64 time)
     struct engine *engine = TAKE(recorder->engine);
     if (engine)
         engine->stop(engine, time);
+}
+
+static void note_survivors(struct recorder *recorder)
+{
+    const struct profile *profile = &recorder->collector->profile;
+    SCOPED_BUFFER(names);
+    size_t count = 0;
+    MAP_EACH (struct process, process, &recorder->ledger.table.processes) {
+        struct proc_status status;
+        if (!proc_read_status(process->pid, &status) || proc_has_ended(&status))
+            continue;
+        if (count++ < MOST_NAMES_SHOWN)
+            buffer_printf(&names, "%s%s", names.size ? ", " : "",
+                          profile_text(profile, profile->entities.items[process->entity].name));
+    }
+    if (count)
+        builder_note(&recorder->collector->builder, NOTE_METHOD,
+                     "The command left %zu child process%s still running (%s%s).%s", count, count == 1 ? "" : "es",
+                     buffer_text(&names), count > MOST_NAMES_SHOWN ? ", ..." : "",
+                     recorder->options->duration ? "" : " To go on recording after it ends, add -d SECONDS.");
+}
+
+static void end_sampling(struct recorder *recorder, bool command_has_ended)
+{
+    u64 end = monotonic_ns(), cpu = excess(cpu_with_children(recorder->pid), recorder->cpu_before);
+    stop_engine(recorder, end);
+    if (command_has_ended && recorder->command.pid)
+        command_reap(&recorder->command);
+    SCOPED_LOCK(&recorder->collector->lock);
+    if (command_has_ended) {
+        cpu = excess(recorder->command.cpu_ns, recorder->cpu_before);
+        note_survivors(recorder);
+    }
+    ledger_close(&recorder->ledger, end, cpu);
+}
+
+static void record_command(struct recorder *recorder)
+{
+    bool has_ended = wait_for_command(recorder, recorder->deadline);
+    if (has_ended && recorder->options->duration) {
+        command_reap(&recorder->command);
+        record_while(recorder, any_process_runs);
+    }
+    end_sampling(recorder, has_ended);
+    if (has_ended)
+        return;
+    recorder->listener->notice("the time of -d is up; the command runs on, unrecorded");
+    wait_for_command(recorder, UINT64_MAX);
+    command_reap(&recorder->command);
 }
 
 static void finish_naming(struct recorder *recorder)
@@ -122,32 +268,24 @@ static void finish_naming(struct recorder *recorder)
     }
 }
 
-static void end_run(struct recorder *recorder, u64 time)
-{
-    struct collector *collector = recorder->collector;
-    pthread_mutex_lock(&collector->lock);
-    ledger_close(&recorder->ledger, time, recorder->command.cpu_ns);
-    pthread_mutex_unlock(&collector->lock);
-    finish_naming(recorder);
-
-    SCOPED_LOCK(&collector->lock);
-    struct run *run = collector_run(collector);
-    run->flags |= RUN_COMPLETE | RUN_EXITED;
-    run->exit_status = (u32)recorder->command.exit_status;
-    recorder->recording->has_run = true;
-    recorder->recording->exit_status = recorder->command.exit_status;
-    recorder->recording->sample_count = collector->sample_count;
-}
-
 static struct error *run(struct recorder *recorder)
 {
     TRY(start(recorder));
     struct error *error = output_commit(&recorder->recording->output);
-    wait_for_command(recorder);
-    u64 end = monotonic_ns();
-    stop_engine(recorder, end);
-    command_reap(&recorder->command);
-    end_run(recorder, end);
+    if (recorder->options->pid) {
+        record_while(recorder, attached_process_runs);
+        end_sampling(recorder, false);
+    } else {
+        record_command(recorder);
+    }
+    finish_naming(recorder);
+
+    SCOPED_LOCK(&recorder->collector->lock);
+    struct run *row = collector_run(recorder->collector);
+    row->flags |= RUN_COMPLETE | (recorder->options->pid ? 0 : RUN_EXITED);
+    row->exit_status = (u32)recorder->command.exit_status;
+    recorder->recording->has_run = true;
+    recorder->recording->exit_status = recorder->command.exit_status;
     return error;
 }
 

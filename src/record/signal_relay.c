@@ -9,6 +9,7 @@
 #include "base/os.h"
 
 enum { WITNESS_PATIENCE_MS = 1000 };
+static const u64 STOP_POLL_NS = 10 * NS_PER_MS;
 
 static bool take_pending(int number)
 {
@@ -35,8 +36,9 @@ void signal_relay_init(struct signal_relay *relay)
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &relay->original_mask);
-    /* An inherited SIG_IGN would discard the target's exit status. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &relay->original_child_action);
+    /* An inherited SIG_IGN would discard the target's exit status. Without the flag every sample would wake us. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP},
+              &relay->original_child_action);
 }
 
 void signal_relay_restore(const struct signal_relay *relay)
@@ -114,7 +116,9 @@ static void relay_signal(struct signal_relay *relay, pid_t target, const siginfo
 
 int signal_relay_wait(struct signal_relay *relay, pid_t target, u64 deadline)
 {
-    struct timespec timeout = timespec_of(excess(deadline, monotonic_ns()));
+    /* Nothing tells of the target's stop, so the caller must soon look again. */
+    u64 wait_ns = excess(deadline, monotonic_ns());
+    struct timespec timeout = timespec_of(relay->stop_signal ? MIN(wait_ns, STOP_POLL_NS) : wait_ns);
     siginfo_t signal;
     if (sigtimedwait(&relay->handled, &signal, &timeout) < 0)
         return 0;
@@ -141,7 +145,8 @@ void signal_relay_follow_stop(struct signal_relay *relay)
 void signal_relay_deinit(struct signal_relay *relay)
 {
     close_descriptor(&relay->witness_socket);
-    if (relay->witness > 0) {
+    /* If it has been reaped already, its number may be another's. */
+    if (relay->witness > 0 && waitpid(relay->witness, NULL, WNOHANG) == 0) {
         kill(relay->witness, SIGKILL);
         waitpid(relay->witness, NULL, 0);
     }

@@ -27,7 +27,7 @@ void signal_relay_start_witness(struct signal_relay *relay);
 void signal_relay_deinit(struct signal_relay *relay);
 
 /* Waits for a signal until `deadline` on CLOCK_MONOTONIC, and passes it on unless `target` is 0. Returns its
- * number, or 0. SIGCHLD also serves other threads to wake the caller. */
+ * number, or 0. */
 int signal_relay_wait(struct signal_relay *relay, pid_t target, u64 deadline);
 /* Call it when the target has stopped. After Ctrl-Z the recorder then stops too, which is what the shell sees. */
 void signal_relay_follow_stop(struct signal_relay *relay);

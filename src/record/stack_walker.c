@@ -40,14 +40,15 @@ void stack_walker_deinit(struct stack_walker *walker)
 {
     image_cache_deinit(&walker->rules);
     vector_deinit(&walker->stack.frames);
-    vector_deinit(&walker->stack.new_regions);
+    vector_deinit(&walker->stack.regions);
 }
 
 void stack_walker_begin(struct stack_walker *walker, u64 now)
 {
     image_cache_sweep(&walker->rules, now);
     walker->stack.frames.count = 0;
-    walker->stack.new_regions.count = 0;
+    walker->stack.regions.count = 0;
+    walker->stack.left_known_code = false;
     walker->stack.end = STACK_WHOLE;
 }
 
@@ -72,9 +73,10 @@ static bool enter_region(struct walk *walk, u64 address)
     if (!walk->region)
         return false;
     walk->rules = image_cache_get(&walk->walker->rules, walk->region->image);
-    if (!walk->region->is_in_profile)
-        vector_push(&walk->walker->stack.new_regions, *walk->region);
-    walk->region->is_in_profile = true;
+    VECTOR_EACH (known, &walk->walker->stack.regions)
+        if (*known == walk->region)
+            return true;
+    vector_push(&walk->walker->stack.regions, walk->region);
     return true;
 }
 
@@ -83,6 +85,7 @@ static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, stru
     struct walk *walk = (struct walk *)visitor;
     struct stack *stack = &walk->walker->stack;
     if (!enter_region(walk, position.address)) {
+        stack->left_known_code = true;
         /* An interrupted pc is real even where nothing is known to be mapped. A return address there is not. */
         if (!position.in_call)
             vector_push(&stack->frames, (struct stack_frame){NULL, MARKER_UNKNOWN});

@@ -11,12 +11,13 @@ struct stack_frame {
     u64 address;         /* in the image, or an enum marker */
 };
 
-enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_COUNT };
+enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_WAITING_FOR_CORE, MARKER_COUNT };
 
 struct stack {
     VECTOR(struct stack_frame) frames; /* from the leaf up */
     enum stack_end end;
-    VECTOR(struct region) new_regions; /* those that no earlier stack of the process touched */
+    VECTOR(struct region *) regions; /* those that it touches, until their address space changes */
+    bool left_known_code;            /* it ends at an address outside all regions */
 };
 
 struct stack_walker {

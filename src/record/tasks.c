@@ -119,6 +119,13 @@ void task_table_rename(struct task_table *table, struct task *task, const char *
         revise(table, task->entity)->name = id;
 }
 
+void task_table_name_process(struct task_table *table, struct task *task, const char *name)
+{
+    task_table_rename(table, task, name);
+    u32 id = name_of(table, task->entity);
+    revise(table, task->process->entity)->name = id;
+}
+
 bool task_table_end(struct task_table *table, struct task *task, u64 time)
 {
     table->before_end(table, task, time);

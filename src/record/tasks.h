@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/collector.h"
+#include "record/takeover.h"
 
 /* CPU time: what the kernel says was used, and how much of that the profile holds. */
 struct account {
@@ -21,7 +22,11 @@ struct task {
     struct process *process;
     struct account cpu;
     enum thread_state state;
-    u64 state_since; /* 0 while the state is unknown */
+    u64 state_since;   /* 0 while the state is unknown */
+    u64 open_ns;       /* CPU time that its next sample may yet stand for, if more than the ledger's */
+    bool is_forbidden; /* it may not be sampled */
+    struct takeover takeover;
+    pid_t counter_root; /* whose perf counters speak for it, where it has inherited more than one set */
 };
 
 struct task_table {
@@ -45,6 +50,8 @@ struct task *task_table_add(struct task_table *table, pid_t pid, pid_t tid, cons
 /* Ends the process's threads, and returns the only thread of what it has become. */
 struct task *task_table_exec(struct task_table *table, pid_t pid, const char *name, u64 time);
 void task_table_rename(struct task_table *table, struct task *task, const char *name);
+/* Renames its process too. */
+void task_table_name_process(struct task_table *table, struct task *task, const char *name);
 /* Frees the task. True if that ended its process. */
 bool task_table_end(struct task_table *table, struct task *task, u64 time);
 

@@ -11,6 +11,8 @@ static void write_runs(struct json *json, const struct profile *profile)
         json_known_number(json, "started_unix_ns", run->started);
         json_known_number(json, "wall_ns", run->duration);
         json_known_number(json, "frequency", run->frequency);
+        if (run->flags & RUN_HAS_WAITS)
+            json_number(json, "waited_for_core_ns", run->runnable_ns);
         if (run->flags & RUN_EXITED)
             json_number(json, "exit_status", run->exit_status);
         json_bool(json, "complete", run->flags & RUN_COMPLETE);
@@ -155,6 +157,7 @@ void write_json_report(const struct report_data *data, FILE *file)
     write_quality(&json, overview);
     write_notes(&json, "warnings", overview->profile, NOTE_WARNING);
     write_notes(&json, "changes", overview->profile, NOTE_CHANGE);
+    write_notes(&json, "notes", overview->profile, NOTE_METHOD);
     write_findings(&json, overview);
     json_end_object(&json);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 enum { SHORTEST_COMMAND = 20 };
+static const u64 WORTH_WAITING_NS = 50 * NS_PER_MS;
 static const double UNSAMPLED_WORTH_A_WORD = 0.03;
 
 static struct figure value_in_unit(const struct profile *profile, const struct metric *metric, u64 value)
@@ -29,11 +30,8 @@ static void add_totals(const struct overview *overview, struct buffer *text)
 {
     const struct selected *selected = &overview->selected;
     const char *metric = profile_text(overview->profile, overview_metric(overview)->name);
-    u64 wall = 0;
-    EACH_ROW (run, &overview->profile->runs)
-        wall += run->duration;
-    if (wall)
-        buffer_printf(text, "%s wall, ", format_duration(wall).text);
+    if (overview->runs.wall)
+        buffer_printf(text, "%s wall, ", format_duration(overview->runs.wall).text);
     buffer_printf(text, "%s %s", overview_value(overview, selected->total.value).text,
                   text_equals(metric, CPU_METRIC) ? "CPU" : overview_subject(overview));
     if (!selected->is_everything)
@@ -93,7 +91,8 @@ static void print_other_metrics(const struct overview *overview, const struct te
 void print_categories(const struct overview *overview, const struct terminal *terminal)
 {
     SCOPED(breakdown_deinit) struct breakdown categories;
-    breakdown_init(&categories, &overview->selected, KEY_CATEGORY);
+    bool is_wall = text_equals(profile_text(overview->profile, overview_metric(overview)->name), WALL_METRIC);
+    breakdown_init(&categories, &overview->selected, is_wall ? KEY_STATE : KEY_CATEGORY);
     SCOPED_BUFFER(text);
     EACH_ROW (row, &categories.rows)
         if (share_of(row->self.value, overview->selected.total.value) >= 0.0005)
@@ -113,6 +112,10 @@ static const char *explain_unsampled(enum reason reason)
         return "threads and processes too short to be sampled; a higher -F sees more of them";
     case REASON_START_AND_EXIT:
         return "the start and the end of processes and threads";
+    case REASON_FORBIDDEN:
+        return "processes that may not be sampled";
+    case REASON_SHORT_WAITS:
+        return "waits that were too short to be seen";
     case REASON_LOST:
         return "the samples that were lost";
     default:
@@ -120,23 +123,40 @@ static const char *explain_unsampled(enum reason reason)
     }
 }
 
-static bool print_unsampled(const struct overview *overview, const struct terminal *terminal)
+static void print_unsampled(const struct overview *overview, const struct terminal *terminal)
 {
     const struct quality *quality = &overview->quality;
-    if (share_of(quality->unsampled.value, overview->selected.total.value) < UNSAMPLED_WORTH_A_WORD)
-        return false;
+    if (share_of(quality->unsampled.value, overview->selected.total.value) < UNSAMPLED_WORTH_A_WORD ||
+        (overview->runs.wall < WORTH_WAITING_NS && overview->selected.total.samples < ENOUGH_SAMPLES))
+        return;
     enum reason reason = quality_main_reason(quality, REASON_KERNEL, REASON_MISSED);
     terminal_paragraph(terminal, STYLE_PLAIN, "",
                        "%s is " UNSAMPLED_NAME ": the kernel counted it and no sample saw it. That is mostly %s.",
                        overview_percent(overview, quality->unsampled.value).text, explain_unsampled(reason));
-    return true;
 }
 
-static bool print_thinness(const struct overview *overview, const struct terminal *terminal)
+static bool mostly_waited(const struct overview *overview)
+{
+    const struct run_totals *runs = &overview->runs;
+    return runs->wall >= WORTH_WAITING_NS && runs->cpu + runs->runnable < runs->wall / 2 &&
+           overview->selected.is_everything &&
+           text_equals(profile_text(overview->profile, overview_metric(overview)->name), CPU_METRIC);
+}
+
+static void print_waiting(const struct overview *overview, const struct terminal *terminal)
+{
+    const struct run_totals *runs = &overview->runs;
+    terminal_paragraph(terminal, STYLE_WARNING, "",
+                       "The program mostly waited: it used %s of CPU time in %s. To see where, %s.",
+                       format_duration(runs->cpu).text, format_duration(runs->wall).text,
+                       runs->has_wall_metric ? "add --metric wall" : "record with --wall");
+}
+
+static void print_thinness(const struct overview *overview, const struct terminal *terminal)
 {
     u64 samples = overview->selected.total.samples;
     if (samples >= ENOUGH_SAMPLES || overview_metric(overview)->kind != METRIC_SAMPLED)
-        return false;
+        return;
     const char *advice =
         overview->selected.is_everything ? "Give the program more to do, or raise -F." : "Widen the selection.";
     /* The 95% margin of a share of one half. */
@@ -146,27 +166,23 @@ static bool print_thinness(const struct overview *overview, const struct termina
                            98 / sqrt((double)samples), advice);
     else
         terminal_paragraph(terminal, STYLE_WARNING, "", "No samples, which is too few to tell anything. %s", advice);
-    return true;
 }
 
-size_t print_caveats(const struct overview *overview, const struct terminal *terminal)
+void print_caveats(const struct overview *overview, const struct terminal *terminal)
 {
     const struct profile *profile = overview->profile;
-    size_t count = profile->notes.count - 1;
     EACH_ROW (note, &profile->notes)
-        terminal_paragraph(terminal, note->kind == NOTE_WARNING ? STYLE_WARNING : STYLE_DIM, "", "%s",
+        terminal_paragraph(terminal, note->kind == NOTE_WARNING ? STYLE_WARNING : STYLE_PLAIN, "", "%s",
                            profile_text(profile, note->text));
-    if (overview->selected.lost_samples) {
+    if (overview->selected.lost_samples)
         terminal_paragraph(terminal, STYLE_WARNING, "",
                            "%s samples were lost because the recorder fell behind. Lower -F, or raise the "
                            "locked-memory limit (ulimit -l).",
                            format_count(overview->selected.lost_samples).text);
-        count++;
-    }
-    if (print_thinness(overview, terminal))
-        return count + 1 +
-               (overview->selected.total.samples >= ENOUGH_SAMPLES / 10 && print_unsampled(overview, terminal));
-    return count + print_unsampled(overview, terminal);
+    if (mostly_waited(overview))
+        print_waiting(overview, terminal);
+    print_thinness(overview, terminal);
+    print_unsampled(overview, terminal);
 }
 
 void print_findings(const struct overview *overview, const struct terminal *terminal)

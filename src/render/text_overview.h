@@ -15,6 +15,6 @@ struct figure overview_percent(const struct overview *overview, u64 value);
 /* What ran, and the total that all percentages are of. */
 void print_header(const struct overview *overview, const struct terminal *terminal);
 void print_categories(const struct overview *overview, const struct terminal *terminal);
-/* What is lost, unsampled, too thin or was changed. Returns how many paragraphs that made. */
-size_t print_caveats(const struct overview *overview, const struct terminal *terminal);
+/* What is lost, unsampled, too thin or was changed. */
+void print_caveats(const struct overview *overview, const struct terminal *terminal);
 void print_findings(const struct overview *overview, const struct terminal *terminal);

@@ -54,6 +54,8 @@ static void print_next_step(const struct overview *overview, const char *path, c
         buffer_add_text(&command, *path == '-' ? " ./" : " ");
         buffer_add_shell_word(&command, path);
     }
+    if (!(overview_metric(overview)->flags & METRIC_IS_DEFAULT))
+        buffer_printf(&command, " --metric %s", profile_text(overview->profile, overview_metric(overview)->name));
     const char *name = name_to_try(&overview->functions);
     buffer_add_text(&command, name ? " --callers " : " --tree");
     if (name)

@@ -6,5 +6,6 @@
 /* Takes over the finding's texts. */
 void overview_add_finding(struct overview *overview, struct finding finding);
 
+void find_cpu_starvation(struct overview *overview);
 void find_cut_stacks(struct overview *overview);
 void find_missing_symbols(struct overview *overview);

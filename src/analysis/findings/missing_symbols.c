@@ -27,7 +27,7 @@ static struct explanation explain(const struct module *module, const char *path)
     if (is_packaged(path))
         return (struct explanation){"which is stripped",
                                     "Install its debug package (-dbgsym or -debuginfo), or record with "
-                                    "DEBUGINFOD_URLS=https://debuginfod.elfutils.org/ to download the names."};
+                                    "DEBUGINFOD_URLS=" PUBLIC_DEBUGINFOD " to download the names."};
     return (struct explanation){
         module->flags & MODULE_HAS_SYMBOL_TABLE ? "whose symbol table leaves them out" : "which is stripped",
         "Build it with -g and do not strip it, or put its debug file beside it, and record again."};

@@ -27,10 +27,10 @@ static struct explanation explain(enum reason reason)
                                     "directives, or install its debug file."};
     case REASON_OUT_OF_REACH:
         return (struct explanation){", beyond which the stack could not be copied",
-                                    "Deep recursion, a large frame or a signal stack does this. A higher ulimit -l or "
-                                    "a lower -F allows copies of up to 62 KB."};
+                                    "Deep recursion, a large frame or a signal stack does this. The ptrace engine "
+                                    "reaches further: record with --engine ptrace."};
     case REASON_TOO_DEEP:
-        return (struct explanation){", at the limit on depth",
+        return (struct explanation){", at the limit of 16,384 frames",
                                     "Self times are right. Totals of the outer functions are too low."};
     default:
         return (struct explanation){"", "Self times are right. Totals of the outer functions are too low."};

@@ -8,13 +8,13 @@
 
 #include "arch/arch.h"
 #include "base/os.h"
+#include "record/abilities.h"
+#include "record/proc.h"
 
 enum {
     LARGEST_RING = 4 << 20,
     SMALLEST_RING = 32 << 10,
     ALL_RINGS = 128 << 20,
-    /* A record holds at most 65,535 bytes, and takes its full size in the ring however little stack there is. */
-    LARGEST_STACK_COPY = 62 << 10,
     SMALLEST_STACK_COPY = 4 << 10,
     RECORD_OVERHEAD = 2 << 10,
     /* The drain thread must get a core within this time, even on a busy machine. */
@@ -79,21 +79,11 @@ static int open_event(struct perf_event_attr attributes, pid_t tid, int core)
     return (int)syscall(SYS_perf_event_open, &attributes, tid, core, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static struct error *refusal(int cause)
-{
-    struct error *error = error_from_errno(cause, "perf_event_open failed");
-    if (cause == EMFILE || cause == ENFILE)
-        return error_advise(error, "Raise the limit on open files (ulimit -n).");
-    error->kind = ERROR_DENIED;
-    long paranoid;
-    if (cause == EACCES && read_number_file("/proc/sys/kernel/perf_event_paranoid", &paranoid) && paranoid > 2)
-        return error_advise(error, "Allow it with: sudo sysctl kernel.perf_event_paranoid=2");
-    return error_advise(error, "A container or sandbox may forbid it. For Docker, add --cap-add PERFMON.");
-}
-
 /* Starts from everything, and gives up what the kernel refuses. */
 static struct error *probe_abilities(struct counter_set *set, pid_t tid, int *probe)
 {
+    if (system_call_is_fatal(SYS_perf_event_open))
+        return perf_refusal(EPERM, tid);
     set->sees_kernel = set->has_build_ids = set->counts_losses = true;
     while ((*probe = open_event(sideband_attributes(set), tid, -1)) < 0) {
         if ((errno == EACCES || errno == EPERM) && set->sees_kernel)
@@ -103,7 +93,7 @@ static struct error *probe_abilities(struct counter_set *set, pid_t tid, int *pr
         else if (errno == EINVAL && set->has_build_ids)
             set->has_build_ids = false;
         else
-            return refusal(errno);
+            return perf_refusal(errno, tid);
     }
     return NULL;
 }
@@ -154,7 +144,7 @@ static struct error *open_rings(struct counter_set *set, pid_t tid)
         if (descriptor < 0 && errno == ENODEV)
             continue;
         if (descriptor < 0)
-            return refusal(errno);
+            return perf_refusal(errno, tid);
         add_counter(set, (struct counter){descriptor, SOURCE_SIDEBAND, tid});
         vector_push(&set->rings, (struct ring){core, descriptor});
     }
@@ -181,7 +171,7 @@ static struct error *sampling_failure(const struct counter_set *set, u32 source,
         return error_advise(error_failure("this kernel allows at most %ld samples a second", most),
                             "Use -F %ld or less.", most);
     if (source < SOURCE_FIRST_CHOSEN || cause == EMFILE || cause == ENFILE)
-        return refusal(cause);
+        return perf_refusal(cause, 0);
     const struct perf_event_choice *event = &set->request.chosen[source - SOURCE_FIRST_CHOSEN];
     if (cause == EACCES || cause == EPERM)
         return error_advise(
@@ -200,17 +190,27 @@ static struct error *open_source(struct counter_set *set, u32 source, pid_t tid)
     if (source >= SOURCE_FIRST_CHOSEN && !set->sees_kernel &&
         perf_event_needs_kernel(&set->request.chosen[source - SOURCE_FIRST_CHOSEN]))
         return sampling_failure(set, source, EACCES);
-    size_t opened = 0;
     VECTOR_EACH (ring, &set->rings) {
-        int descriptor = open_event(sampling_attributes(set, source), tid, ring->core);
+        struct perf_event_attr attributes =
+            source == SOURCE_SIDEBAND ? sideband_attributes(set) : sampling_attributes(set, source);
+        int descriptor = open_event(attributes, tid, ring->core);
+        /* The thread has ended. */
+        if (descriptor < 0 && errno == ESRCH)
+            return NULL;
         if (descriptor < 0)
             return sampling_failure(set, source, errno);
         add_counter(set, (struct counter){descriptor, source, tid});
         if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor))
             return error_from_errno(errno, "cannot connect a perf event to its buffer");
-        opened++;
     }
-    return opened ? NULL : refusal(ENODEV);
+    return NULL;
+}
+
+static struct error *open_sources(struct counter_set *set, u32 first, pid_t tid)
+{
+    for (u32 source = first; source < SOURCE_FIRST_CHOSEN + set->request.chosen_count; source++)
+        TRY(open_source(set, source, tid));
+    return NULL;
 }
 
 struct error *counter_set_open(struct counter_set *set, const struct counter_request *request, pid_t tid)
@@ -219,15 +219,34 @@ struct error *counter_set_open(struct counter_set *set, const struct counter_req
     SCOPED_DESCRIPTOR int probe = -1;
     TRY(probe_abilities(set, tid, &probe));
     TRY(open_rings(set, tid));
-    for (u32 source = SOURCE_CPU; source < SOURCE_FIRST_CHOSEN + request->chosen_count; source++)
-        TRY(open_source(set, source, tid));
+    return open_sources(set, SOURCE_CPU, tid);
+}
+
+struct error *counter_set_cover_process(struct counter_set *set, pid_t pid, id_vector *tids)
+{
+    /* A thread that starts meanwhile may inherit only some counters, so it gets its own in the next round. */
+    enum { MOST_ROUNDS = 8 };
+    SCOPED(map_deinit) struct map covered = {0};
+    vector_push(tids, (u32)set->counters.items[0].root);
+    map_put(&covered, tids->items[0], 1);
+    for (size_t round = 0, before = 0; round < MOST_ROUNDS && tids->count > before; round++) {
+        before = tids->count;
+        SCOPED(vector_deinit) id_vector listed = {0};
+        proc_list(pid, "task", &listed);
+        VECTOR_EACH (tid, &listed) {
+            if (map_get(&covered, *tid))
+                continue;
+            map_put(&covered, vector_push(tids, *tid), 1);
+            TRY(open_sources(set, SOURCE_SIDEBAND, (pid_t)*tid));
+        }
+    }
     return NULL;
 }
 
-void counter_set_disable(const struct counter_set *set)
+void counter_set_enable(const struct counter_set *set, bool on)
 {
     VECTOR_EACH (counter, &set->counters)
-        ioctl(counter->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(counter->descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 struct counter_totals counter_set_read(const struct counter_set *set, u32 source)

@@ -13,6 +13,12 @@
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |        \
      PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
+enum {
+    PERF_DEFAULT_FREQUENCY = 999,
+    /* A record holds at most 65,535 bytes, and takes its full size in the ring however little stack there is. */
+    LARGEST_STACK_COPY = 62 << 10,
+};
+
 /* What a counter is for. The events of -e follow. */
 enum { SOURCE_SIDEBAND, SOURCE_CPU, SOURCE_FIRST_CHOSEN };
 
@@ -49,7 +55,9 @@ struct counter_set {
 
 /* Opens the rings and the counters of one thread. A failure to use perf at all is ERROR_DENIED. */
 MUST_USE struct error *counter_set_open(struct counter_set *set, const struct counter_request *request, pid_t tid);
-void counter_set_disable(const struct counter_set *set);
+/* Adds the counters of the process's other threads, and lists all that have their own. */
+MUST_USE struct error *counter_set_cover_process(struct counter_set *set, pid_t pid, id_vector *tids);
+void counter_set_enable(const struct counter_set *set, bool on);
 void counter_set_deinit(struct counter_set *set);
 
 struct counter_totals {

@@ -61,14 +61,18 @@ static struct tracked_space *new_space(struct tracker *tracker, pid_t pid)
 }
 
 /* Where announcements were missed /proc has to do. If the process is gone by then, no name beats a wrong one. */
-static struct tracked_space *space_of(struct tracker *tracker, pid_t pid, u64 time)
+static struct tracked_space *space_of(struct tracker *tracker, const struct record *record)
 {
+    pid_t pid = record->pid;
     struct tracked_space *tracked = map_get_pointer(&tracker->spaces, (u64)pid);
     if (tracked && tracked->generation == tracker->generation)
         return tracked;
     tracked = tracked ?: new_space(tracker, pid);
     tracked->generation = tracker->generation;
-    if (!address_space_read(&tracked->space, &tracker->collector->images, pid, time))
+    /* A main thread that has ended shows no memory. */
+    struct image_catalog *images = &tracker->collector->images;
+    if (!address_space_read(&tracked->space, images, pid, record->time) &&
+        !address_space_read(&tracked->space, images, record->tid, record->time))
         address_space_deinit(&tracked->space);
     return tracked;
 }
@@ -92,8 +96,7 @@ static void on_mmap(struct tracker *tracker, struct record *record)
     cursor_u64(body);
     code.path = cursor_text(body);
     if (!body->overrun)
-        address_space_map(&space_of(tracker, code.pid, record->time)->space, &tracker->collector->images, &code,
-                          record->time);
+        address_space_map(&space_of(tracker, record)->space, &tracker->collector->images, &code, record->time);
 }
 
 static void on_comm(struct tracker *tracker, struct record *record)
@@ -116,21 +119,25 @@ static void on_fork(struct tracker *tracker, struct record *record)
     cursor_u32(&record->body);
     pid_t tid = (pid_t)cursor_u32(&record->body);
     if (pid != record->pid)
-        address_space_copy(&space_of(tracker, record->pid, record->time)->space, record->time,
-                           &new_space(tracker, pid)->space);
+        address_space_copy(&space_of(tracker, record)->space, record->time, &new_space(tracker, pid)->space);
     struct task_table *table = &tracker->ledger->table;
     SCOPED_LOCK(&tracker->collector->lock);
     struct task *task =
         task_table_add(table, pid, tid, task_table_get(table, record->pid, record->tid, record->time), record->time);
+    task->counter_root = record->counter->root;
     ledger_switch(tracker->ledger, task, STATE_RUNNABLE, record->time);
 }
 
 static void on_exit_record(struct tracker *tracker, const struct record *record)
 {
+    /* The kernel takes the counters away from a program that gains privilege, which looks like its exit. */
+    bool is_protected = !tracker->counters->sees_kernel && record->pid == record->tid && proc_is_protected(record->pid);
     SCOPED_LOCK(&tracker->collector->lock);
     struct task *task = task_table_find(&tracker->ledger->table, record->tid);
     if (task && task_table_end(&tracker->ledger->table, task, record->time))
         forget_space(tracker, record->pid);
+    if (is_protected)
+        ledger_note_protected(tracker->ledger, record->pid);
 }
 
 static void on_switch(struct tracker *tracker, const struct record *record)
@@ -159,7 +166,7 @@ static void add_kernel_frames(struct tracker *tracker, struct cursor chain)
 static void add_user_frames(struct tracker *tracker, struct record *record)
 {
     struct stack *stack = &tracker->walker.stack;
-    struct tracked_space *tracked = space_of(tracker, record->pid, record->time);
+    struct tracked_space *tracked = space_of(tracker, record);
     u64 abi = cursor_u64(&record->body);
     const u8 *values = abi ? cursor_take(&record->body, ARCH_REGISTER_COUNT * sizeof(u64)) : NULL;
     cursor_u64(&record->body);
@@ -186,15 +193,19 @@ static void on_sample(struct tracker *tracker, struct record *record)
     struct task *task = task_table_get(&tracker->ledger->table, record->pid, record->tid, record->time);
     struct tracked_source *source = &tracker->sources.items[record->counter->source];
     source->sampled += period;
+    const struct stack *stack = &tracker->walker.stack;
     if (record->counter->source != SOURCE_CPU) {
-        collector_add_sample(tracker->collector,
-                             (struct observation){record->time, period, source->metric, task_context(task)},
-                             &tracker->walker.stack);
+        struct observation observation = {record->time, period, source->metric, task_context(task)};
+        collector_add(tracker->collector, observation,
+                      collector_store_stack(tracker->collector, task->process->entity, stack), 1);
         return;
     }
     if (!task->state_since || task->state != STATE_RUNNING)
         ledger_switch(tracker->ledger, task, STATE_RUNNING, record->time);
-    ledger_sample(tracker->ledger, task, record->time, period, &tracker->walker.stack);
+    if (tracker->watcher && takeover_observe(&task->takeover, record->time, stack->end == STACK_OUT_OF_REACH))
+        watcher_notify(tracker->watcher, task);
+    if (!takeover_covers(&task->takeover, record->time))
+        ledger_sample(tracker->ledger, task, record->time, period, stack);
 }
 
 static void book_loss(struct tracker *tracker, u32 source, u64 time, u64 count)
@@ -242,12 +253,24 @@ static void on_throttle(struct tracker *tracker)
                  "The kernel throttled sampling, so some time is [unsampled]. Use a lower -F.");
 }
 
+/* A thread that started while its process was being attached to has both inherited counters and its own. */
+static bool is_duplicate(struct tracker *tracker, const struct record *record)
+{
+    if (tracker->counters->request.start_at_exec)
+        return false;
+    SCOPED_LOCK(&tracker->collector->lock);
+    struct task *task = task_table_find(&tracker->ledger->table, record->tid);
+    if (task && !task->counter_root)
+        task->counter_root = record->counter->root;
+    return task && task->counter_root != record->counter->root;
+}
+
 static void handle(struct tracker *tracker, struct record record)
 {
     if (record.type == PERF_RECORD_LOST)
         on_lost(tracker, &record);
     /* A thread that is already out of its pid namespace has no number. */
-    if (!record.counter || record.pid <= 0 || record.tid <= 0)
+    if (!record.counter || record.pid <= 0 || record.tid <= 0 || is_duplicate(tracker, &record))
         return;
     /* clang-format off */
     switch (record.type) {
@@ -300,8 +323,10 @@ void tracker_close(struct tracker *tracker, u64 time)
     for (u32 index = SOURCE_FIRST_CHOSEN; index < tracker->sources.count; index++) {
         const struct tracked_source *source = &tracker->sources.items[index];
         u64 rest = excess(counter_set_read(tracker->counters, index).value, source->sampled);
-        collector_add_unsampled(tracker->collector, (struct observation){time, rest, source->metric},
-                                source->lost ? REASON_LOST : REASON_START_AND_EXIT);
+        if (rest)
+            collector_add(
+                tracker->collector, (struct observation){time, rest, source->metric},
+                collector_unsampled_stack(tracker->collector, source->lost ? REASON_LOST : REASON_START_AND_EXIT), 0);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "record/ledger.h"
 #include "record/perf/counters.h"
+#include "record/ptrace/watcher.h"
 
 struct tracked_source {
     u32 metric;
@@ -14,6 +15,7 @@ struct tracker {
     struct collector *collector;
     struct ledger *ledger;
     const struct counter_set *counters;
+    struct watcher *watcher; /* that may take threads over, or NULL */
     struct stack_walker walker;
     struct map spaces; /* by pid */
     VECTOR(struct tracked_source) sources;

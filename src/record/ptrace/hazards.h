@@ -1,0 +1,16 @@
+/* Programs that tracing would harm, or that cannot be traced. */
+#pragma once
+
+#include "record/address_space.h"
+
+enum sanitizer {
+    SANITIZER_NONE,
+    SANITIZER_HARMLESS,
+    SANITIZER_LEAK_CHECK, /* it traces its own threads at exit, and fails the program if it cannot */
+};
+
+/* `known` caches the answer for each image. */
+enum sanitizer find_sanitizer(const struct address_space *space, pid_t pid, struct map *known);
+
+/* Why seizing a live thread fails with EPERM, to follow its name in a sentence. */
+const char *why_untraceable(pid_t tid);

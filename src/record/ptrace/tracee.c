@@ -1,0 +1,48 @@
+#include "record/ptrace/tracee.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+/* Only peeking leaves a signal with its thread, so that it is not lost if the recorder is killed. */
+enum { PEEK_AT_TRACEES = WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD };
+
+int tracee_interrupt(pid_t tid)
+{
+    return ptrace(PTRACE_SEIZE, tid, 0, 0) || ptrace(PTRACE_INTERRUPT, tid, 0, 0) ? errno : 0;
+}
+
+bool tracee_next_stop(bool wait, struct tracee_stop *stop)
+{
+    siginfo_t event = {0};
+    if (waitid(P_ALL, 0, &event, PEEK_AT_TRACEES | (wait ? 0 : WNOHANG)) || !event.si_pid)
+        return false;
+    bool is_signal = event.si_status >> 8 == 0;
+    *stop = (struct tracee_stop){
+        .tid = event.si_pid,
+        .signal = is_signal ? event.si_status : 0,
+        .is_ours = event.si_status == (PTRACE_EVENT_STOP << 8 | SIGTRAP),
+    };
+    struct iovec registers = {&stop->registers, sizeof stop->registers};
+    stop->has_registers =
+        !ptrace(PTRACE_GETREGSET, stop->tid, NT_PRSTATUS, &registers) && registers.iov_len == sizeof stop->registers;
+    return true;
+}
+
+bool tracee_is_held(pid_t tid)
+{
+    siginfo_t event;
+    return waitid(P_PID, (id_t)tid, &event, PEEK_AT_TRACEES | WNOHANG) == 0;
+}
+
+void tracee_set_registers(const struct tracee_stop *stop)
+{
+    ptrace(PTRACE_SETREGSET, stop->tid, NT_PRSTATUS, &(struct iovec){(void *)&stop->registers, sizeof stop->registers});
+}
+
+void tracee_release(const struct tracee_stop *stop)
+{
+    /* If its process has stopped meanwhile, the kernel puts it back in that stop. */
+    ptrace(PTRACE_DETACH, stop->tid, 0, stop->signal);
+}

@@ -1,0 +1,73 @@
+/* The watcher's state, and the parts that work on it. Private to this folder. */
+#pragma once
+
+#include "record/ptrace/roster.h"
+#include "record/ptrace/tracee.h"
+#include "record/ptrace/watcher.h"
+
+/* An observation stands for at most this many of its intervals. More is [unsampled]. */
+enum { MOST_INTERVALS = 8 };
+
+struct watch {
+    struct watcher_setup setup;
+    struct ledger *ledger;
+    struct collector *collector;
+    u64 period;   /* as asked for */
+    u64 interval; /* between ticks: longer where they take long */
+    u64 now;      /* the start of this tick */
+    bool is_first_tick;
+    struct roster roster;
+    struct remote_unwinder unwinder;
+    id_vector held; /* threads that were interrupted and have not stopped yet */
+    struct map sanitizers;
+    struct map strangers; /* children, of ours or of an attached process, that are not the target's */
+    struct thread_files own_files;
+};
+
+static inline bool watch_times_waits(const struct watch *watch)
+{
+    return watch->ledger->wall_metric != 0;
+}
+
+/* The thread's task, unless the profile does not know it yet or any longer. The caller holds the collector's lock. */
+static inline struct task *watch_task(const struct watch *watch, const struct watched_thread *thread)
+{
+    struct task *task = task_table_find(&watch->ledger->table, thread->tid);
+    return task && task->process->pid == thread->process->pid ? task : NULL;
+}
+
+/* Tells the ledger how the thread's counters have grown. The caller holds the collector's lock. */
+static inline void watch_count_times(struct watch *watch, const struct watched_thread *thread, struct task *task,
+                                     const struct thread_times *before)
+{
+    u64 used = excess(thread->times.cpu, before->cpu);
+    thread->process->explained += used;
+    ledger_count(watch->ledger, task, used);
+    watch->ledger->runnable_ns += excess(thread->times.waited_for_core, before->waited_for_core);
+}
+
+/* census.c: finds processes and threads, and looks at those that are worth it. */
+void census_begin(struct watch *watch); /* before the target is let go */
+void census_take(struct watch *watch);
+void census_end(struct watch *watch);
+
+/* sampler.c: stops threads and takes their stacks. */
+void sampler_consider(struct watch *watch, struct watched_thread *thread, const struct proc_status *status);
+/* False if the thread must not or cannot be stopped. */
+bool sampler_hold(struct watch *watch, struct watched_thread *thread, enum hold purpose, int core);
+/* Serves the threads that have stopped. With `wait`, it first sleeps until one has or a signal comes. */
+void sampler_serve(struct watch *watch, bool wait);
+void sampler_forget_dead(struct watch *watch);
+
+/* handover.c: takes threads over from the perf engine, and hands them back. */
+void handover_begin(struct watch *watch, pid_t pid, pid_t tid);
+/* While the thread stands still. False if its sample is not ours to give. */
+bool handover_at_stop(struct watch *watch, struct watched_thread *thread, enum stack_end end, u64 time);
+/* `refuse` keeps the perf engine from asking again. */
+void handover_give_up(struct watch *watch, struct watched_thread *thread, bool refuse);
+
+/* waits.c: time off the CPU. */
+void waits_look(struct watch *watch, struct watched_thread *thread);
+/* The stack of a blocked thread that had to be stopped for it is in the unwinder. */
+void waits_take_stopped_stack(struct watch *watch, struct watched_thread *thread, const struct thread_times *times);
+void waits_end(struct watch *watch, struct watched_thread *thread);
