@@ -31,6 +31,12 @@ def empty_folder(monkeypatch):
         monkeypatch.undo()
 
 
+@pytest.fixture(params=["perf", "ptrace"])
+def engine(request, empty_folder, monkeypatch):
+    monkeypatch.setattr(support.Stage, "engine", request.param)
+    return request.param
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """With SPENT_NO_SKIPS set, as in CI, a test that would be skipped fails."""

@@ -27,6 +27,7 @@ SHORT = "-DNS_PER_PART=400000L"
 
 class Stage:
     folder = None
+    engine = "perf"  # what `auto` is to come to
 
 
 def spent():
@@ -139,8 +140,18 @@ class Stacks:
         return self
 
 
+def without_perf():
+    """Runs what follows as an ordinary user in something like a container."""
+    return [*AS_USER, program("noperf.c")]
+
+
+def launcher():
+    """The words before spent's options that lead to the engine under test."""
+    return [*without_perf(), spent()] if Stage.engine == "ptrace" else [spent()]
+
+
 def record(*command, options=(), prefix=(), says="ok", **how):
-    done = run(*prefix, spent(), "record", *options, "--", *command, **how)
+    done = run(*prefix, *launcher(), "record", *options, "--", *command, **how)
     assert says in done.stdout
     return done
 
@@ -148,3 +159,9 @@ def record(*command, options=(), prefix=(), says="ok", **how):
 def stacks_of(*command, **how):
     record(*command, **how)
     return Stacks()
+
+
+def on_an_old_kernel():
+    """The environment in which spent finds none of the kernel's newer features."""
+    shim = program("old_kernel.c", "-shared", "-fPIC", name="old_kernel.so")
+    return os.environ | {"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"}

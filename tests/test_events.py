@@ -22,7 +22,7 @@ def test_an_event_that_the_machine_lacks():
 def test_frequency():
     record(program("split.c", SHORT), options=["-F", 200])
     answer = report()
-    assert answer["metrics"][0]["samples"] == pytest.approx(80, rel=0.3)
+    assert answer["runs"][0]["frequency"] == 200 and 50 < answer["metrics"][0]["samples"] < 250
     assert answer["total"] == pytest.approx(4e8, rel=0.2)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import spent_file
-from support import (PATIENCE, PROFILE, ROOT, SHORT, SPLIT, Stacks, process_state, program, record, report, run, spent,
-                     started, wait_until)
+from support import (IS_ROOT, PATIENCE, PROFILE, ROOT, SHORT, SPLIT, Stacks, launcher, process_state, program, record,
+                     report, run, spent, started, wait_until)
 
 FIXTURES = ROOT / "tests" / "fixtures"
 SIMPLE = {("main", "work"): 300}
@@ -31,8 +31,8 @@ def test_every_format_version_opens_whole(fixture):
     assert (answer["metrics"], answer["warnings"]) == (expected["metrics"], [])
 
 
-def test_a_killed_recorder_leaves_a_file_and_a_running_target():
-    with started(spent(), "--", program("observer.c"), "busy") as recorder:
+def test_a_killed_recorder_leaves_a_file_and_a_running_target(engine):
+    with started(*launcher(), "--", program("observer.c"), "busy") as recorder:
         target = int(recorder.stdout.readline().split()[1])
         wait_until(lambda: recorded_ns() > 5e8, "half a second is in the file")
         recorder.kill()
@@ -50,11 +50,31 @@ def test_an_earlier_recording_is_kept():
     assert stat.S_IMODE(os.stat(PROFILE).st_mode) == 0o600
 
 
-def test_a_link_is_replaced_and_not_followed():
+def test_ones_own_link_is_followed():
+    os.mkdir("elsewhere")
+    os.symlink("elsewhere/real", PROFILE)
+    record("echo", "ok")
+    assert os.path.islink(PROFILE) and report("elsewhere/real")["runs"]
+
+
+def test_another_users_link_is_replaced():
+    if not IS_ROOT:
+        pytest.skip("only root can make another user's link")
     Path("precious").write_text("keep")
     os.symlink("precious", PROFILE)
+    os.lchown(PROFILE, 65534, 65534)
     record("echo", "ok")
     assert Path("precious").read_text() == "keep" and report()["runs"]
+
+
+def test_the_commands_own_output_is_no_place_for_a_recording():
+    with open("out", "w") as out:
+        assert "own output" in run(spent(), "-o", "out", "--", "true", stdout=out, status=125).stderr
+
+
+def test_a_target_that_writes_over_the_recording():
+    script = f"until [ -s {PROFILE} ]; do sleep 0.1; done; echo ok > {PROFILE}"
+    assert "written over" in record("sh", "-c", script, says="", status=125).stderr
 
 
 def test_a_target_that_deletes_the_recording():

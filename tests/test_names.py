@@ -62,7 +62,7 @@ def test_plt_stubs(flags):
     assert stacks.check({"main;call_through_plt": 100}).share("call_through_plt;gnu_get_libc_version@plt$") > 0
 
 
-def test_vdso():
+def test_vdso(engine):
     stacks_of(program("odd_code.c"), "vdso").check({"main;read_clock": 100})
     assert "[vdso]" in [row["name"] for row in report("--by", "module")["rows"][:3]]
     assert not report()["findings"]
@@ -100,10 +100,16 @@ def test_the_debug_file_of_another_build_is_refused(build_id):
     assert stacks_of("./app").share(r"app\+0x\w+$") > 95
 
 
+def test_a_debug_file_beside_the_program():
+    strip_into_debug_file()
+    stacks_of("./app").check(INLINED)
+
+
 def test_mini_debug_info():
     strip_into_debug_file(source="split.c")
     run("strip", "--strip-debug", "app.debug")
     run("xz", "app.debug")
+    assert not os.path.exists("app.debug")
     run("objcopy", "--add-section", ".gnu_debugdata=app.debug.xz", "app")
     stacks_of("./app").check(SPLIT)
 
@@ -142,7 +148,7 @@ def test_debuginfod_is_asked_only_about_sampled_modules():
     assert not [path for path in requests if build_id_of("libidle.so") in path]
 
 
-def test_a_binary_that_is_deleted_while_it_runs():
+def test_a_binary_that_is_deleted_while_it_runs(engine):
     shutil.copy(program("split.c"), "app")
     stacks_of("sh", "-c", "./app & sleep 0.2; rm app; wait").check(SPLIT)
 

@@ -8,36 +8,36 @@ from support import (AS_USER, IS_ROOT, SPLIT, WHOLE, Stacks, about, finding, lib
                      row_shares, stacks_of)
 
 
-def test_time_is_split_between_functions():
+def test_time_is_split_between_functions(engine):
     stacks = stacks_of(program("split.c")).check(SPLIT)
     assert stacks.total + stacks.unsampled == pytest.approx(1e9, rel=0.15)
 
 
-def test_time_is_split_between_callers():
+def test_time_is_split_between_callers(engine):
     stacks_of(program("callers.c")).check({"main;costly_caller;leaf$": 90, "main;cheap_caller;leaf$": 10})
 
 
-def test_linked_and_loaded_libraries():
+def test_linked_and_loaded_libraries(engine):
     linked = library("linked")
     shlib = program("shlib.c", linked, f"-Wl,-rpath,{linked.parent}")
     library("plugin", beside=shlib)
     stacks_of(shlib).check({"main;linked_work$": 50, "main;plugin_work$": 30, "main;exe_work$": 20})
 
 
-def test_two_libraries_at_one_address():
+def test_two_libraries_at_one_address(engine):
     reload = program("reload.c")
     library("a", beside=reload)
     library("b", beside=reload)
     stacks_of(reload).check({"run_plugin;a_work$": 60, "run_plugin;b_work$": 40})
 
 
-def test_threads_under_their_final_names():
+def test_threads_under_their_final_names(engine):
     stacks_of(program("threads.c"), "named").check({"heavy_thread;heavy_work$": 75, "light_thread;light_work$": 25})
     assert row_shares(report("--by", "thread"))["heavy"] == about(75)
     Stacks("--thread", "^light$").check({"light_work$": 100})
 
 
-def test_fork_and_exec():
+def test_fork_and_exec(engine):
     forkexec = program("forkexec.c", "-no-pie")
     program("forkexec_child.c", "-no-pie", beside=forkexec)
     stacks_of(forkexec).check({"parent_work$": 20, "forked_work$": 30, ";pre_exec_work$": 10, ";exec_work$": 40})
@@ -45,16 +45,16 @@ def test_fork_and_exec():
     Stacks("--process", "child").check({";exec_work$": 100})
 
 
-def test_through_a_signal_handler():
+def test_through_a_signal_handler(engine):
     stacks_of(program("signal.c"), "handler").check(
         {r"main;await_signal;(.*;)?\[signal frame\];on_alarm;handler_work$": 50, "normal_work$": 50})
 
 
-def test_through_thrown_exceptions():
+def test_through_thrown_exceptions(engine):
     stacks_of(program("cxx.cc")).check({"throw_loop": 30}, whole=95)
 
 
-def test_through_a_realigned_stack():
+def test_through_a_realigned_stack(engine):
     stacks_of(program("odd_code.c"), "aligned").check({"main;realigned;inner_work$": 100})
 
 
@@ -66,14 +66,14 @@ def test_a_makecontext_stack_is_whole():
 @pytest.mark.parametrize("flags", [
     ["-no-pie"], ["-static"], ["-static-pie"], ["-Wl,--no-eh-frame-hdr"], ["-fno-asynchronous-unwind-tables"],
     ["-fuse-ld=lld"], ["-fuse-ld=lld", "-no-pie"], ["-fuse-ld=gold"], ["-O0"]], ids=" ".join)
-def test_layouts(flags):
+def test_layouts(engine, flags):
     if "-fuse-ld=lld" in flags:
         need("ld.lld")
     stacks_of(program("split.c", *flags)).check({f"main;{name}": share for name, share in SPLIT.items()})
 
 
 @pytest.mark.parametrize("mode, function", [("nocfi", "bare_loop"), ("badcfi", "lying_loop")])
-def test_a_caller_is_never_guessed(mode, function):
+def test_a_caller_is_never_guessed(engine, mode, function):
     stacks = stacks_of(program("odd_code.c"), mode)
     assert stacks.share(rf"^\[cut\];{function}$") > 90
     assert stacks.share("decoy") == 0
@@ -86,6 +86,11 @@ def test_a_stack_beyond_the_copy_is_marked():
     answer = report()
     assert answer["quality"]["cut"] > 10 * answer["quality"]["whole"]
     assert "recurse_128" in finding(answer, "stacks-cut")["message"]
+
+
+def test_code_near_the_entry_point_is_no_root():
+    record(program("bare_start.c", "-nostdlib", "-static"), says="")
+    assert Stacks().share(r"^\[cut\];leaf$") > 90
 
 
 def test_kernel_time_is_sampled_or_shown_as_unsampled():
@@ -109,7 +114,7 @@ def test_an_ordinary_user_with_little_locked_memory_on_a_busy_machine():
     assert answer["total"] == pytest.approx(1e9 * (copies.count("&") + 1), rel=0.15)
 
 
-def test_sqlite():
+def test_sqlite(engine):
     need("sqlite3")
     query = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 600000) "
              "select count(distinct hex(i * 7919)) from n")
@@ -118,7 +123,7 @@ def test_sqlite():
     assert stacks.share("sqlite3_step;sqlite3VdbeExec") > 80
 
 
-def test_python():
+def test_python(engine):
     stacks = stacks_of(sys.executable, "-c", "print(sum(len(str(i)) for i in range(5000000)) and 'ok')")
     assert stacks.share(WHOLE) > 95
     assert stacks.share("_PyEval_EvalFrameDefault") > 80

@@ -1,6 +1,7 @@
 """The target's streams, terminal, signals and exit status stay its own."""
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PROFILE, SHORT, Stacks, process_state, program, record, report, run, spent, stacks_of,
-                     started, wait_until, words)
+from support import (PATIENCE, PROFILE, SHORT, Stacks, launcher, process_state, program, record, report, run, spent,
+                     stacks_of, started, wait_until, words)
 
 
 def ready_pid(child):
@@ -18,12 +19,12 @@ def ready_pid(child):
 
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", 143),
                                             ("kill -KILL $$", 137)])
-def test_exit_status(script, status):
-    run(spent(), "--", "sh", "-c", script, status=status)
+def test_exit_status(engine, script, status):
+    run(*launcher(), "--", "sh", "-c", script, status=status)
     assert report()["runs"][0]["exit_status"] == status
 
 
-def test_a_crash_leaves_its_profile():
+def test_a_crash_leaves_its_profile(engine):
     stacks_of(program("crash.c"), status=139, says="").check({"doomed_work$": 100})
 
 
@@ -37,6 +38,15 @@ def test_a_reader_sees_the_target_close_its_output():
     with started(spent(), "--", "sh", "-c", "exec >&-; read line", stdin=subprocess.PIPE) as recorder:
         assert select.select([recorder.stdout], [], [], PATIENCE)[0] and recorder.stdout.read() == ""
         assert recorder.poll() is None
+
+
+def test_a_reader_sees_the_target_close_another_descriptor():
+    read_end, write_end = os.pipe()
+    with started(spent(), "--", "bash", "-c", f"exec {write_end}>&-; read",
+                 stdin=subprocess.PIPE, pass_fds=[write_end]):
+        os.close(write_end)
+        assert select.select([read_end], [], [], PATIENCE)[0]
+    os.close(read_end)
 
 
 def test_inherited_state_is_unchanged():
@@ -53,15 +63,15 @@ def test_inherited_state_is_unchanged():
     assert seen(spent(), "--") == seen()
 
 
-def test_the_targets_own_sigprof():
+def test_the_targets_own_sigprof(engine):
     stacks_of(program("signal.c"), "sigprof").check({"sigprof_work": 100})
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-the-recorder", "to-the-group"])
-def test_each_signal_arrives_once(send):
+def test_each_signal_arrives_once(engine, send):
     # Real-time signals queue, so a second copy could not hide behind the first.
     numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGWINCH] + [signal.SIGRTMIN + 1] * 20
-    with started(spent(), "--", program("observer.c"), "signals") as recorder:
+    with started(*launcher(), "--", program("observer.c"), "signals") as recorder:
         ready_pid(recorder)
         for number in numbers:
             send(recorder.pid, number)
@@ -70,6 +80,10 @@ def test_each_signal_arrives_once(send):
         assert int(recorder.stdout.readline()) == signal.SIGRTMIN + 2
         os.kill(recorder.pid, signal.SIGUSR2)
         assert recorder.wait(PATIENCE) == 0
+
+
+def typed():
+    return " ".join(words(launcher()))
 
 
 class Shell:
@@ -94,9 +108,9 @@ class Shell:
         return shown
 
 
-def test_ctrl_z_and_ctrl_c_on_a_terminal():
+def test_ctrl_z_and_ctrl_c_on_a_terminal(engine):
     with Shell() as shell:
-        shown = shell.type(f"{spent()} -- {program('observer.c')} busy\n", until="ready ")
+        shown = shell.type(f"{typed()} -- {program('observer.c')} busy\n", until="ready ")
         target = int(shown.split("ready ")[1].split()[0])
         shell.type("\x1a", until="Stopped")
         assert process_state(target) in "Tt"
@@ -107,9 +121,18 @@ def test_ctrl_z_and_ctrl_c_on_a_terminal():
     Stacks().check({"endless_work": 100})
 
 
-def test_the_target_keeps_its_terminal():
+def test_a_target_that_suspends_itself(engine):
     with Shell() as shell:
-        shell.type(f"{spent()} -- sh -c 'echo $((6 * 7)); test -t 0 && test -t 1 && read a && echo got-$a'\n", "42")
+        shell.type(f"{typed()} -- sh -c 'kill -TSTP $$; echo back-$((6 * 7))'\n", until="Stopped")
+        shell.type("fg\n", until="back-42")
+        shown = shell.type(f"{typed()} -- sh -c 'echo pid=$$=; kill -STOP $$'\n", until="Stopped")
+        os.kill(int(re.search(r"pid=(\d+)=", shown)[1]), signal.SIGCONT)
+        shell.type("", until="Saved")
+
+
+def test_the_target_keeps_its_terminal(engine):
+    with Shell() as shell:
+        shell.type(f"{typed()} -- sh -c 'echo $((6 * 7)); test -t 0 && test -t 1 && read a && echo got-$a'\n", "42")
         assert "got-typed" in shell.type("typed\n", until="Saved")
 
 
@@ -120,8 +143,8 @@ def test_a_command_that_cannot_run_displaces_nothing(command, status):
     assert os.listdir() == [PROFILE] and Path(PROFILE).read_text() == "earlier"
 
 
-def test_nothing_is_left_behind():
-    with started(spent(), "--", program("split.c", SHORT)) as recorder:
+def test_nothing_is_left_behind(engine):
+    with started(*launcher(), "--", program("split.c", SHORT)) as recorder:
         recorder.wait(PATIENCE)
         with pytest.raises(ProcessLookupError):
             os.killpg(recorder.pid, 0)

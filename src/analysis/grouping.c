@@ -13,24 +13,42 @@ struct wanted {
     struct row_identity identity;
 };
 
-/* Numbers the static functions of a module that share a name and have no file to tell them apart. */
+/* Numbers the different functions of a module that have one name and file: by their line, or without debug
+ * information by their address. Unlike those, the number mostly survives a rebuild. */
 static u32 *number_twins(const struct profile *profile)
 {
     u32 *twins = NEW_ARRAY(u32, profile->functions.count);
-    SCOPED(map_deinit) struct map seen = {0};
+    SCOPED(map_deinit) struct map counts = {0}, numbers = {0};
     EACH_ROW (function, &profile->functions) {
-        if (function->file || !function->address)
-            continue;
-        u64 key = pair_key(function->name, function->module), before = map_get(&seen, key);
-        twins[ROW_ID(function, &profile->functions)] = (u32)before;
-        map_put(&seen, key, before + 1);
+        u64 family = hash_number(pair_key(function->name, function->module)) + function->file;
+        u64 member = hash_number(family) + (function->file ? function->line : function->address);
+        if (!map_get(&numbers, member)) {
+            map_put(&counts, family, map_get(&counts, family) + 1);
+            map_put(&numbers, member, map_get(&counts, family));
+        }
+        twins[ROW_ID(function, &profile->functions)] = (u32)map_get(&numbers, member) - 1;
     }
     return twins;
+}
+
+/* A forked child that goes on to exec is counted under the name that it ends with. */
+static void pass_over_processes_before_exec(struct grouping *grouping)
+{
+    const struct profile *profile = grouping->breakdown->profile;
+    const struct entity *entities = profile->entities.items;
+    EACH_ROW (entity, &profile->entities)
+        if (entity->kind == ENTITY_PROCESS && entity->parent && entities[entity->parent].number == entity->number)
+            map_put(&grouping->entities_seen, entity->parent, 1);
+    EACH_ROW (entity, &profile->entities)
+        if (entity->kind == ENTITY_THREAD && entities[entity->parent].number == entity->number &&
+            map_get(&grouping->entities_seen, entity->parent))
+            map_put(&grouping->entities_seen, ROW_ID(entity, &profile->entities), 1);
 }
 
 void grouping_init(struct grouping *grouping, struct breakdown *breakdown)
 {
     *grouping = (struct grouping){.breakdown = breakdown, .twins = number_twins(breakdown->profile)};
+    pass_over_processes_before_exec(grouping);
     vector_push(&grouping->identities, (struct row_identity){0});
     vector_push(&breakdown->rows, (struct row){.name = ""});
 }

@@ -41,6 +41,7 @@ static struct error *find_metric(const struct profile *profile, const char *name
 /* A compiled pattern that remembers its answer for each string. */
 struct matcher {
     const struct profile *profile;
+    const char *pattern;
     regex_t regex;
     enum { UNTRIED, MATCHES, DIFFERS } __attribute__((packed)) * answers; /* NULL without a pattern */
 };
@@ -60,15 +61,19 @@ static struct error *matcher_init(struct matcher *matcher, const struct profile 
                             "Put a backslash before ( ) [ + * and ? to mean the character itself.");
     }
     matcher->profile = profile;
+    matcher->pattern = pattern;
     matcher->answers = pattern ? allocate_zeroed(profile->strings.count, sizeof *matcher->answers) : NULL;
     return NULL;
 }
 
 static bool matches(struct matcher *matcher, u32 string)
 {
-    if (matcher->answers[string] == UNTRIED)
-        matcher->answers[string] =
-            regexec(&matcher->regex, profile_text(matcher->profile, string), 0, NULL, 0) ? DIFFERS : MATCHES;
+    if (matcher->answers[string] == UNTRIED) {
+        /* A name that was pasted from a report means itself, though it may have + or ( in it. */
+        const char *text = profile_text(matcher->profile, string);
+        bool is_match = text_equals(text, matcher->pattern) || !regexec(&matcher->regex, text, 0, NULL, 0);
+        matcher->answers[string] = is_match ? MATCHES : DIFFERS;
+    }
     return matcher->answers[string] == MATCHES;
 }
 

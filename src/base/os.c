@@ -104,8 +104,11 @@ void thread_prefer_low_latency(void)
         u32 priority;
         u64 slice_ns, deadline, period;
     } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100 * NS_PER_US};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    if (sched_getscheduler(0) != SCHED_OTHER)
+        return;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    /* With privilege it also keeps its share beside thousands of busy threads. On Linux this is per thread. */
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 }
 
 bool thread_join_within(pthread_t thread, u64 ns)

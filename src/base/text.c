@@ -182,3 +182,9 @@ struct figure format_percent(u64 part, u64 whole)
     snprintf(figure.text, sizeof figure.text, "%.1f%%", 100 * share_of(part, whole));
     return figure;
 }
+
+bool is_packaged_path(const char *path)
+{
+    return (text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/")) ||
+           text_starts_with(path, "/lib") || text_starts_with(path, "/bin/") || text_starts_with(path, "/sbin/");
+}

@@ -10,6 +10,8 @@ bool text_ends_with(const char *text, const char *suffix);
 const char *path_base_name(const char *path);
 /* What precedes the last slash, or "."; the caller frees it. */
 char *path_folder(const char *path);
+/* Whether it lies where a distribution puts its programs and libraries. */
+bool is_packaged_path(const char *path);
 
 /* The whole text must be the number. */
 bool parse_unsigned(const char *text, u64 *number);

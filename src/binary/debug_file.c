@@ -72,7 +72,7 @@ static struct binary *find_by_link(struct wanted *wanted)
     SCOPED_ELF Elf *elf = binary_open_elf(wanted->owner);
     const char *name = elf ? dwelf_elf_gnu_debuglink(elf, &wanted->crc) : NULL;
     if (!name)
-        return NULL;
+        return wanted->build_id->size ? try_path(wanted, "%s.debug", wanted->owner->path) : NULL;
     SCOPED_FREE char *folder = path_folder(wanted->owner->path);
     return try_path(wanted, "%s/%s", folder, name) ?: try_path(wanted, "%s/.debug/%s", folder, name) ?: try_path(wanted, SYSTEM_DEBUG_FOLDER "%s/%s", folder, name);
 }

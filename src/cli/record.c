@@ -124,7 +124,7 @@ static struct error *record_and_print(const struct arguments *arguments, result_
     struct error *error = record(&options, &(struct record_listener){print_notice, show_progress}, &recording);
     if (recording.has_run) {
         *status = recording.exit_status;
-        error = error_first_of(error, print_result(&recording.output, options.wall ? WALL_METRIC : NULL, print));
+        error = error ?: print_result(&recording.output, options.wall ? WALL_METRIC : NULL, print);
     }
     if (error && recording.has_run && !options.pid)
         error =

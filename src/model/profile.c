@@ -51,6 +51,7 @@ const char *reason_name(enum reason reason)
         [REASON_KERNEL] = "kernel",
         [REASON_SHORT_THREADS] = "short-threads",
         [REASON_START_AND_EXIT] = "start-and-exit",
+        [REASON_SWITCHES] = "context-switches",
         [REASON_LOST] = "lost",
         [REASON_FORBIDDEN] = "forbidden",
         [REASON_SHORT_WAITS] = "short-waits",

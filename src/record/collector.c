@@ -1,10 +1,13 @@
 #include "record/collector.h"
 
+#include "base/text.h"
+
 struct collector *collector_create(void)
 {
     struct collector *collector = NEW(struct collector);
     pthread_mutex_init(&collector->lock, NULL);
-    pthread_cond_init(&collector->has_unnamed, NULL);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        pthread_cond_init(&collector->unnamed[lane].has_news, NULL);
     profile_init(&collector->profile);
     builder_init(&collector->builder, &collector->profile);
     image_catalog_init(&collector->images);
@@ -17,7 +20,8 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
-    vector_deinit(&collector->unnamed);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        vector_deinit(&collector->unnamed[lane].locations);
     image_catalog_deinit(&collector->images);
     builder_deinit(&collector->builder);
     profile_deinit(&collector->profile);
@@ -75,7 +79,11 @@ static u32 location_of(struct collector *collector, const struct stack_frame *fr
     struct location location = {.address = frame->address, .module = module_of(collector, image)};
     id = builder_append(&collector->builder, TABLE_LOCATIONS, &location);
     map_put(&image->locations, frame->address, id);
-    vector_push(&collector->unnamed, (struct unnamed_location){image, frame->address, id});
+    struct naming_queue *queue =
+        &collector->unnamed[image->kind == MODULE_KERNEL || is_packaged_path(image->path) ? LANE_SYSTEM : LANE_OWN];
+    vector_push(&queue->locations, (struct unnamed_location){image, frame->address, id});
+    if (queue->locations.count == 1)
+        pthread_cond_signal(&queue->has_news);
     return id;
 }
 
@@ -137,12 +145,9 @@ struct stored_stack collector_store_stack(struct collector *collector, u32 proce
     VECTOR_EACH (region, &stack->regions)
         if (!(*region)->is_in_profile)
             add_mapping(collector, process, *region);
-    size_t unnamed_before = collector->unnamed.count;
     u32 node = stack->end == STACK_WHOLE ? 0 : root_node(collector, &collector->cut_root, CUT_NAME, FUNCTION_CUT);
     for (size_t i = stack->frames.count; i--;)
         node = builder_node(&collector->builder, node, location_of(collector, &stack->frames.items[i]));
-    if (!unnamed_before && collector->unnamed.count)
-        pthread_cond_signal(&collector->has_unnamed);
     return (struct stored_stack){node, cut_reasons[stack->end]};
 }
 

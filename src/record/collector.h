@@ -16,6 +16,15 @@ struct unnamed_location {
 
 typedef VECTOR(struct unnamed_location) unnamed_vector;
 
+/* The system's files may be slow to name, or need a download. The user's own are named beside them, since they may be
+ * overwritten at any moment. */
+enum naming_lane { LANE_OWN, LANE_SYSTEM, LANE_COUNT };
+
+struct naming_queue {
+    unnamed_vector locations;
+    pthread_cond_t has_news;
+};
+
 struct collector {
     pthread_mutex_t lock;
     struct profile profile;
@@ -24,8 +33,7 @@ struct collector {
     u64 origin;                  /* time 0 of the profile */
     u32 run, cpu_metric;
     u64 sample_count;
-    unnamed_vector unnamed;
-    pthread_cond_t has_unnamed;
+    struct naming_queue unnamed[LANE_COUNT];
     u32 markers[MARKER_COUNT], cut_root, unsampled_root, reasons[REASON_COUNT];
 };
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "record/proc.h"
 
 enum { STATUS_NOT_RUN = 125, STATUS_OF_SIGNAL = 128 };
 
@@ -30,6 +31,12 @@ static void leave_streams_to_target(void)
     SCOPED_DESCRIPTOR int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
+    SCOPED(vector_deinit) id_vector descriptors = {0};
+    proc_list(getpid(), "fd", &descriptors);
+    /* The recorder's own are all close-on-exec. */
+    VECTOR_EACH (descriptor, &descriptors)
+        if (*descriptor > STDERR_FILENO && fcntl((int)*descriptor, F_GETFD) == 0)
+            close((int)*descriptor);
 }
 
 struct error *command_fork(char *const *arguments, const struct signal_relay *relay, struct command *command)

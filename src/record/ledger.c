@@ -1,6 +1,9 @@
 #include "record/ledger.h"
 
-static const u64 SETTLE_INTERVAL_NS = 100 * NS_PER_MS;
+#include <time.h>
+
+static const u64 SETTLE_INTERVAL_NS = 100 * NS_PER_MS, OVERDRAFT_INTERVAL_NS = 20 * NS_PER_MS;
+static const u64 USUAL_SWITCH_NS = 5 * NS_PER_US;
 
 /* Up to this many periods are what any thread may leave unsampled at its start and end. */
 enum { FEW_PERIODS = 2 };
@@ -31,6 +34,7 @@ static void count_until(struct ledger *ledger, struct task *task, u64 time)
 void ledger_switch(struct ledger *ledger, struct task *task, enum thread_state state, u64 time)
 {
     count_until(ledger, task, time);
+    ledger->switches += state != STATE_RUNNING;
     task->state = state;
     task->state_since = time;
 }
@@ -42,6 +46,30 @@ static void add(struct ledger *ledger, struct context context, u64 time, u64 cpu
     collector_add(collector, (struct observation){time, cpu_ns, collector->cpu_metric, context}, stack, 1);
     if (ledger->wall_metric)
         collector_add(collector, (struct observation){time, cpu_ns, ledger->wall_metric, context}, stack, 1);
+}
+
+static void uncount(struct ledger *ledger, struct task *task, u64 cpu_ns)
+{
+    cpu_ns = MIN(cpu_ns, task->cpu.counted);
+    task->cpu.counted -= cpu_ns;
+    ledger->cpu.counted -= cpu_ns;
+}
+
+u64 ledger_weigh_period(struct ledger *ledger, struct task *task, u64 time, u64 period)
+{
+    struct process *process = task->process;
+    if (excess(time, process->overdraft_checked) >= OVERDRAFT_INTERVAL_NS) {
+        /* The clock lacks up to a scheduler tick for each thread that is on a core. */
+        const struct collector *collector = ledger->table.collector;
+        u64 running = MIN(process->thread_count, collector->profile.runs.items[collector->run].cores);
+        u64 used = process->overdraft_checked ? process_cpu_ns(process->pid) : 0;
+        process->overdrawn = used ? excess(process->credited, used + running * ledger->tick_ns) : 0;
+        process->overdraft_checked = time;
+    }
+    u64 stolen = MIN(process->overdrawn, period * 3 / 4);
+    process->overdrawn -= stolen;
+    uncount(ledger, task, stolen);
+    return period - stolen;
 }
 
 void ledger_sample(struct ledger *ledger, struct task *task, u64 time, u64 cpu_ns, const struct stack *stack)
@@ -91,8 +119,7 @@ static u64 within_cpu_clock(struct ledger *ledger, struct task *task, u64 missin
 {
     u64 used = missing >= ledger->period_ns ? process_cpu_ns(task->process->pid) : 0;
     u64 stolen = used ? excess(missing, excess(used, task->process->credited)) : 0;
-    task->cpu.counted -= stolen;
-    ledger->cpu.counted -= stolen;
+    uncount(ledger, task, stolen);
     return missing - stolen;
 }
 
@@ -103,7 +130,7 @@ static void settle(struct ledger *ledger, struct task *task, u64 time, bool has_
         return;
     u64 open = has_ended ? 0 : MAX(ledger->open_ns, task->open_ns);
     u64 missing = excess(task->cpu.counted, task->cpu.credited + open);
-    /* The kernel may hand a begun period to another thread, whose sample then stands for this time too. */
+    /* Samples may stand for slightly more than was counted, and the whole must not grow by that. */
     missing = within_cpu_clock(ledger, task, MIN(missing, excess(ledger->cpu.counted, ledger->cpu.credited)));
     credit(task, missing);
     add_unsampled(ledger, task_context(task), time, missing, likely_reason(ledger, task, missing, has_ended));
@@ -130,6 +157,7 @@ static void settle_all(struct ledger *ledger, u64 time, bool has_ended)
 
 void ledger_advance(struct ledger *ledger, u64 time)
 {
+    ledger->known_until = time;
     if (excess(time, ledger->last_settled) >= SETTLE_INTERVAL_NS)
         settle_all(ledger, time, false);
 }
@@ -151,14 +179,20 @@ static struct context sole_process(const struct profile *profile)
 void ledger_close(struct ledger *ledger, u64 time, u64 total_cpu_ns)
 {
     settle_all(ledger, time, true);
-    add_unsampled(ledger, sole_process(&ledger->table.collector->profile), time,
-                  excess(total_cpu_ns, ledger->cpu.credited), ledger->rest_reason);
+    /* The kernel stops the sampling clock before a switch and starts it after, but bills the thread for the switch. */
+    u64 rest = excess(total_cpu_ns, ledger->cpu.credited);
+    bool is_switching = ledger->rest_reason == REASON_START_AND_EXIT && ledger->switches * USUAL_SWITCH_NS >= rest / 2;
+    add_unsampled(ledger, sole_process(&ledger->table.collector->profile), time, rest,
+                  is_switching ? REASON_SWITCHES : ledger->rest_reason);
 }
 
 void ledger_init(struct ledger *ledger, struct collector *collector)
 {
     *ledger = (struct ledger){.table = {.collector = collector, .before_end = settle_ending_task},
                               .rest_reason = REASON_START_AND_EXIT};
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    ledger->tick_ns = (u64)tick.tv_nsec;
 }
 
 void ledger_deinit(struct ledger *ledger)

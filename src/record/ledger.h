@@ -6,15 +6,15 @@
 
 struct ledger {
     struct task_table table;
-    u64 period_ns;
-    u64 open_ns;     /* CPU time that a thread's next sample may yet stand for */
-    u32 wall_metric; /* 0 without --wall */
+    u64 period_ns, tick_ns; /* of sampling, and of the scheduler */
+    u64 open_ns;            /* CPU time that a thread's next sample may yet stand for */
+    u32 wall_metric;        /* 0 without --wall */
     bool sees_kernel;
     enum reason rest_reason; /* for time that only the totals at the end show */
     struct account cpu;      /* of all tasks, past and present */
     u64 lost_ns;             /* what lost samples stood for, and has not been booked yet */
-    u64 runnable_ns;
-    u64 last_settled;
+    u64 runnable_ns, switches;
+    u64 known_until, last_settled;
 };
 
 void ledger_init(struct ledger *ledger, struct collector *collector);
@@ -24,6 +24,9 @@ void ledger_deinit(struct ledger *ledger);
 void ledger_switch(struct ledger *ledger, struct task *task, enum thread_state state, u64 time);
 /* For an engine that reads the kernel's counters. */
 void ledger_count(struct ledger *ledger, struct task *task, u64 cpu_ns);
+/* What a timer's period stands for. A timer also runs while a hypervisor has the core, so in a virtual machine the
+ * samples are scaled down where they would add up to more than the kernel counts. */
+u64 ledger_weigh_period(struct ledger *ledger, struct task *task, u64 time, u64 period);
 /* These add to the cpu metric, and to wall. */
 void ledger_sample(struct ledger *ledger, struct task *task, u64 time, u64 cpu_ns, const struct stack *stack);
 void ledger_unsampled(struct ledger *ledger, struct context context, u64 time, u64 cpu_ns, enum reason reason);

@@ -37,10 +37,10 @@ static bool take_batch(struct namer *namer, unnamed_vector *batch)
 {
     struct collector *collector = namer->collector;
     SCOPED_LOCK(&collector->lock);
-    while (!collector->unnamed.count && !namer->is_finishing)
-        pthread_cond_wait(&collector->has_unnamed, &collector->lock);
-    unnamed_vector waiting = collector->unnamed;
-    collector->unnamed = *batch;
+    while (!namer->queue->locations.count && !namer->is_finishing)
+        pthread_cond_wait(&namer->queue->has_news, &collector->lock);
+    unnamed_vector waiting = namer->queue->locations;
+    namer->queue->locations = *batch;
     *batch = waiting;
     return batch->count > 0;
 }
@@ -59,8 +59,9 @@ static void *run_namer(void *argument)
     return NULL;
 }
 
-struct error *namer_start(struct namer *namer, struct collector *collector)
+struct error *namer_start(struct namer *namer, struct collector *collector, enum naming_lane lane)
 {
+    namer->queue = &collector->unnamed[lane];
     namer->collector = collector;
     TRY(thread_start("spent-names", run_namer, namer, &namer->thread));
     namer->is_running = true;
@@ -73,7 +74,7 @@ bool namer_finish(struct namer *namer, u64 patience_ns)
         return true;
     pthread_mutex_lock(&namer->collector->lock);
     namer->is_finishing = true;
-    pthread_cond_signal(&namer->collector->has_unnamed);
+    pthread_cond_signal(&namer->queue->has_news);
     pthread_mutex_unlock(&namer->collector->lock);
     namer->is_running = !thread_join_within(namer->thread, patience_ns);
     return !namer->is_running;

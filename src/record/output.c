@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -21,16 +22,51 @@ static struct error *cannot_write(const char *path, int cause)
     return error_advise(error, "Choose another place with -o FILE.");
 }
 
+/* A link is followed only if it is our own or root's. Another's is replaced like any file. */
+static char *follow_own_links(const char *path)
+{
+    enum { MOST_LINKS = 16 };
+    char *current = copy_text(path);
+    struct stat link, end;
+    for (int i = 0; i < MOST_LINKS && !lstat(current, &link) && S_ISLNK(link.st_mode); i++) {
+        char target[PATH_MAX] = "";
+        if ((link.st_uid && link.st_uid != geteuid()) || readlink(current, target, sizeof target - 1) < 0)
+            break;
+        SCOPED_FREE char *folder = path_folder(current);
+        SCOPED_FREE char *next = *target == '/' ? copy_text(target) : format_text("%s/%s", folder, target);
+        /* /dev/fd/N for a pipe leads somewhere, but to no name. */
+        if (lstat(next, &end) && !stat(current, &end))
+            break;
+        free(current);
+        current = TAKE(next);
+    }
+    return current;
+}
+
+static bool is_stream_of_command(const struct stat *file)
+{
+    struct stat stream;
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (!fstat(descriptor, &stream) && stream.st_ino == file->st_ino && stream.st_dev == file->st_dev)
+            return !S_ISCHR(stream.st_mode) || isatty(descriptor);
+    return false;
+}
+
 struct error *output_create(const char *path, struct output *output)
 {
-    *output = (struct output){.descriptor = -1, .path = path};
-    struct stat status;
-    output->is_regular = stat(path, &status) || S_ISREG(status.st_mode);
+    *output = (struct output){.descriptor = -1, .path = path, .real_path = follow_own_links(path)};
+    struct stat status, link;
+    bool exists = !stat(output->real_path, &status) && !lstat(output->real_path, &link) &&
+                  (!S_ISLNK(link.st_mode) || link.st_uid == geteuid());
+    if (exists && is_stream_of_command(&status))
+        return error_advise(error_failure("%s is where the command's own output goes", path),
+                            "Choose another place with -o FILE.");
+    output->is_regular = !exists || S_ISREG(status.st_mode);
     if (!output->is_regular) {
-        output->descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+        output->descriptor = open(output->real_path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
         return output->descriptor < 0 ? cannot_write(path, errno) : NULL;
     }
-    SCOPED_FREE char *folder = path_folder(path);
+    SCOPED_FREE char *folder = path_folder(output->real_path);
     SCOPED_FREE char *temporary_path = format_text("%s/.spent-XXXXXX", folder);
     output->descriptor = mkostemp(temporary_path, O_CLOEXEC);
     if (output->descriptor < 0)
@@ -42,13 +78,10 @@ struct error *output_create(const char *path, struct output *output)
 static int move_into_place(struct output *output)
 {
     struct stat status;
-    if (lstat(output->path, &status) == 0 && status.st_size) {
-        SCOPED_FREE char *old_path = format_text("%s.old", output->path);
-        if (rename(output->path, old_path))
-            return errno;
-        output->kept_old = true;
-    }
-    return rename(output->temporary_path, output->path) ? errno : 0;
+    SCOPED_FREE char *old_path = format_text("%s.old", output->real_path);
+    if (lstat(output->real_path, &status) == 0 && status.st_size && rename(output->real_path, old_path))
+        return errno;
+    return rename(output->temporary_path, output->real_path) ? errno : 0;
 }
 
 struct error *output_commit(struct output *output)
@@ -67,6 +100,10 @@ struct error *output_commit(struct output *output)
 
 struct error *output_append(struct output *output, const void *bytes, size_t size)
 {
+    struct stat status;
+    if (output->is_regular && !fstat(output->descriptor, &status) && (u64)status.st_size != output->size)
+        return error_advise(error_failure("another program has written over %s", output->path),
+                            "Record to a file that the command does not use, with -o FILE.");
     int cause = write_fully(output->descriptor, bytes, size);
     if (!cause) {
         output->size += size;
@@ -75,7 +112,10 @@ struct error *output_append(struct output *output, const void *bytes, size_t siz
     /* A reader copes with half a chunk, so failing to cut it off is no further error. */
     if (output->is_regular && ftruncate(output->descriptor, (off_t)output->size))
         errno = cause;
-    return cannot_write(output->path, cause);
+    struct error *error = cannot_write(output->path, cause);
+    return output->size && output->is_regular
+               ? error_advise(error, "What was written before is kept, and spent report reads it.\n%s", error->remedy)
+               : error;
 }
 
 struct error *output_ensure_in_place(struct output *output)
@@ -96,5 +136,6 @@ void output_deinit(struct output *output)
     if (output->temporary_path && output->temporary_path != output->path)
         unlink(output->temporary_path);
     free(TAKE(output->temporary_path));
+    free(TAKE(output->real_path));
     close_descriptor(&output->descriptor);
 }

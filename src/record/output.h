@@ -7,9 +7,9 @@
 struct output {
     int descriptor;
     const char *path; /* borrowed */
+    char *real_path;  /* with links followed */
     char *temporary_path;
     bool is_regular; /* or else a device or FIFO, which is written in place */
-    bool kept_old;   /* an earlier file was moved to PATH.old */
     u64 size;        /* of the whole chunks in it */
 };
 

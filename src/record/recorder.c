@@ -26,9 +26,9 @@ struct recorder {
     struct collector *collector;
     struct ledger ledger;
     struct engine *engine;
-    struct namer namer;
+    struct namer namers[LANE_COUNT];
     struct flusher flusher;
-    u64 deadline;
+    u64 deadline, command_ended;
     bool told_of_failure;
 };
 
@@ -90,7 +90,7 @@ static struct error *fork_command(struct recorder *recorder)
 {
     TRY(command_fork(recorder->options->command, &recorder->relay, &recorder->command));
     recorder->pid = recorder->command.pid;
-    signal_relay_start_witness(&recorder->relay);
+    signal_relay_start_witness(&recorder->relay, recorder->pid);
     return NULL;
 }
 
@@ -125,7 +125,8 @@ static struct error *start(struct recorder *recorder)
     if (options->wall)
         recorder->ledger.wall_metric = collector_add_metric(recorder->collector, WALL_METRIC, NANOSECONDS);
     TRY(start_engine(recorder));
-    TRY(namer_start(&recorder->namer, recorder->collector));
+    for (enum naming_lane lane = 0; lane < LANE_COUNT; lane++)
+        TRY(namer_start(&recorder->namers[lane], recorder->collector, lane));
     begin_run(recorder);
     TRY(flusher_start(&recorder->flusher, recorder->collector, &recorder->recording->output));
     if (!options->pid)
@@ -159,7 +160,7 @@ static bool wait_for_command(struct recorder *recorder, u64 deadline)
         if (monotonic_ns() >= deadline)
             return false;
         if (state == COMMAND_STOPPED)
-            signal_relay_follow_stop(&recorder->relay);
+            signal_relay_follow_stop(&recorder->relay, true);
         pause_briefly(recorder, deadline);
     }
     return true;
@@ -174,7 +175,7 @@ static bool attached_process_runs(struct recorder *recorder)
 static bool any_process_runs(struct recorder *recorder)
 {
     SCOPED_LOCK(&recorder->collector->lock);
-    return recorder->ledger.table.processes.count > 0;
+    return recorder->ledger.table.processes.count || recorder->ledger.known_until < recorder->command_ended;
 }
 
 static void show_progress(struct recorder *recorder, bool is_over)
@@ -194,7 +195,7 @@ static void record_while(struct recorder *recorder, bool (*goes_on)(struct recor
             show_progress(recorder, false);
         if (signal_asks_to_end(pause_briefly(recorder, recorder->deadline)))
             break;
-        signal_relay_follow_stop(&recorder->relay);
+        signal_relay_follow_stop(&recorder->relay, false);
     }
     if (is_attached)
         show_progress(recorder, true);
@@ -245,6 +246,7 @@ static void record_command(struct recorder *recorder)
 {
     bool has_ended = wait_for_command(recorder, recorder->deadline);
     if (has_ended && recorder->options->duration) {
+        recorder->command_ended = monotonic_ns();
         command_reap(&recorder->command);
         record_while(recorder, any_process_runs);
     }
@@ -258,13 +260,16 @@ static void record_command(struct recorder *recorder)
 
 static void finish_naming(struct recorder *recorder)
 {
-    for (bool told = false; !namer_finish(&recorder->namer, TICK_NS);) {
-        if (!told && recorder->namer.is_downloading) {
-            recorder->listener->notice("downloading debug files from DEBUGINFOD_URLS; press Ctrl-C to do without");
-            told = true;
+    bool has_told = false;
+    for (enum naming_lane lane = 0; lane < LANE_COUNT; lane++) {
+        while (!namer_finish(&recorder->namers[lane], TICK_NS)) {
+            if (!has_told && recorder->namers[lane].is_downloading) {
+                recorder->listener->notice("downloading debug files from DEBUGINFOD_URLS; press Ctrl-C to do without");
+                has_told = true;
+            }
+            if (signal_asks_to_end(signal_relay_wait(&recorder->relay, 0, 0)))
+                recorder->namers[LANE_OWN].skip_downloads = recorder->namers[LANE_SYSTEM].skip_downloads = true;
         }
-        if (signal_asks_to_end(signal_relay_wait(&recorder->relay, 0, 0)))
-            recorder->namer.skip_downloads = true;
     }
 }
 

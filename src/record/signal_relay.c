@@ -1,5 +1,6 @@
 #include "record/signal_relay.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -7,8 +8,11 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "record/proc.h"
 
-enum { WITNESS_PATIENCE_MS = 1000 };
+enum { WITNESS_PATIENCE_MS = 1000, STOPPED_POLL_MS = 50 };
+/* Any other request to the witness is a signal, and asks whether that has come. */
+enum { RECORDER_STOPS = 254, RECORDER_RUNS };
 static const u64 STOP_POLL_NS = 10 * NS_PER_MS;
 
 static bool take_pending(int number)
@@ -47,22 +51,31 @@ void signal_relay_restore(const struct signal_relay *relay)
     sigprocmask(SIG_SETMASK, &relay->original_mask, NULL);
 }
 
-static _Noreturn void run_witness(int socket)
+/* If someone continues the target alone, the stopped recorder must be continued too. */
+static void wake_recorder_with(pid_t target)
+{
+    struct proc_status status;
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, STOPPED_POLL_MS) == 0)
+        if (!proc_read_status(target, &status) || !strchr("Tt", status.state))
+            kill(getppid(), SIGCONT);
+}
+
+static _Noreturn void run_witness(int socket, pid_t target)
 {
     /* Another name, so that `pkill spent` counts as meant for the recorder alone. */
     prctl(PR_SET_NAME, "signal-witness");
     dup2(socket, STDIN_FILENO);
     closefrom(STDOUT_FILENO);
-    u8 number;
-    while (read(STDIN_FILENO, &number, 1) == 1) {
-        u8 seen = take_pending(number);
-        if (write(STDIN_FILENO, &seen, 1) != 1)
-            break;
+    for (u8 request; read(STDIN_FILENO, &request, 1) == 1;) {
+        if (request == RECORDER_STOPS)
+            wake_recorder_with(target);
+        else if (request != RECORDER_RUNS)
+            send(STDIN_FILENO, &(u8){take_pending(request)}, 1, MSG_NOSIGNAL);
     }
     _exit(0);
 }
 
-void signal_relay_start_witness(struct signal_relay *relay)
+void signal_relay_start_witness(struct signal_relay *relay, pid_t target)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -70,7 +83,7 @@ void signal_relay_start_witness(struct signal_relay *relay)
     relay->witness = fork();
     if (relay->witness == 0) {
         close(sockets[0]);
-        run_witness(sockets[1]);
+        run_witness(sockets[1], target);
     }
     close(sockets[1]);
     relay->witness_socket = sockets[0];
@@ -129,17 +142,27 @@ int signal_relay_wait(struct signal_relay *relay, pid_t target, u64 deadline)
     return signal.si_signo;
 }
 
-void signal_relay_follow_stop(struct signal_relay *relay)
+static bool is_in_foreground(void)
 {
-    if (!relay->stop_signal)
+    SCOPED_DESCRIPTOR int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+}
+
+void signal_relay_follow_stop(struct signal_relay *relay, bool has_target)
+{
+    int number = relay->stop_signal ?: has_target && is_in_foreground() ? SIGTSTP : 0;
+    if (!number)
         return;
+    relay->stop_signal = 0;
     sigset_t stop;
     sigemptyset(&stop);
-    sigaddset(&stop, relay->stop_signal);
-    raise(relay->stop_signal);
-    relay->stop_signal = 0;
+    sigaddset(&stop, number);
+    if (has_target)
+        send(relay->witness_socket, &(u8){RECORDER_STOPS}, 1, MSG_NOSIGNAL);
+    raise(number);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    send(relay->witness_socket, &(u8){RECORDER_RUNS}, 1, MSG_NOSIGNAL);
 }
 
 void signal_relay_deinit(struct signal_relay *relay)

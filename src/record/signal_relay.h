@@ -22,15 +22,16 @@ struct signal_relay {
 void signal_relay_init(struct signal_relay *relay);
 /* In a child before exec: restores what the recorder was started with. */
 void signal_relay_restore(const struct signal_relay *relay);
-void signal_relay_start_witness(struct signal_relay *relay);
+void signal_relay_start_witness(struct signal_relay *relay, pid_t target);
 /* Lets SIGINT and SIGTERM end the recorder again. */
 void signal_relay_deinit(struct signal_relay *relay);
 
 /* Waits for a signal until `deadline` on CLOCK_MONOTONIC, and passes it on unless `target` is 0. Returns its
  * number, or 0. */
 int signal_relay_wait(struct signal_relay *relay, pid_t target, u64 deadline);
-/* Call it when the target has stopped. After Ctrl-Z the recorder then stops too, which is what the shell sees. */
-void signal_relay_follow_stop(struct signal_relay *relay);
+/* Call it when the target has stopped, or at any time if there is none. The shell
+ * sees only the recorder, so after Ctrl-Z, or if the target suspends itself on a terminal, the recorder stops too. */
+void signal_relay_follow_stop(struct signal_relay *relay, bool has_target);
 
 static inline bool signal_asks_to_end(int number)
 {

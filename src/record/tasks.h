@@ -13,7 +13,8 @@ struct process {
     pid_t pid;
     u32 entity;
     size_t thread_count;
-    u64 credited; /* including what it used before it was watched */
+    u64 credited;                     /* including what it used before it was watched */
+    u64 overdrawn, overdraft_checked; /* by how much that exceeds its CPU clock, and when that was looked at */
 };
 
 struct task {

@@ -112,6 +112,8 @@ static const char *explain_unsampled(enum reason reason)
         return "threads and processes too short to be sampled; a higher -F sees more of them";
     case REASON_START_AND_EXIT:
         return "the start and the end of processes and threads";
+    case REASON_SWITCHES:
+        return "the cost of switching between threads";
     case REASON_FORBIDDEN:
         return "processes that may not be sampled";
     case REASON_SHORT_WAITS:
@@ -155,7 +157,8 @@ static void print_waiting(const struct overview *overview, const struct terminal
 static void print_thinness(const struct overview *overview, const struct terminal *terminal)
 {
     u64 samples = overview->selected.total.samples;
-    if (samples >= ENOUGH_SAMPLES || overview_metric(overview)->kind != METRIC_SAMPLED)
+    bool is_explained = !samples && overview->quality.by_reason[REASON_FORBIDDEN].value;
+    if (samples >= ENOUGH_SAMPLES || is_explained || overview_metric(overview)->kind != METRIC_SAMPLED)
         return;
     const char *advice =
         overview->selected.is_everything ? "Give the program more to do, or raise -F." : "Widen the selection.";

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "binary/debug_file.h"
 
 /* The loader's entry code has no unwind table, and is shorter than this. */
@@ -160,15 +161,31 @@ static const struct unwind_rule *rule_from(struct rule_table *table, Dwarf_CFI *
     return rules && dwarf_cfi_addrframe(rules, address, &frame) == 0 ? compile_rule(table, frame) : NULL;
 }
 
+/* Whether the address is in the code that a process begins with, where that has no table. The loader's makes two
+ * calls and a program's one; what follows may be any function. */
+static bool is_entry_code(struct rule_table *table, u64 address, bool in_call)
+{
+    const struct binary *binary = table->binary;
+    if (!binary->entry || address - binary->entry >= LONGEST_ENTRY_CODE ||
+        rule_from(table, table->eh_frame, binary->entry))
+        return false;
+    if (address == binary->entry || text_starts_with(path_base_name(binary->path), "ld-"))
+        return true;
+    u8 bytes[ARCH_CODE_BEFORE + LONGEST_ENTRY_CODE] = {0};
+    binary_read(binary, binary->entry, bytes + ARCH_CODE_BEFORE, LONGEST_ENTRY_CODE);
+    for (u64 offset = 0; offset <= address - binary->entry; offset++)
+        if (arch_follows_call(bytes + ARCH_CODE_BEFORE + offset))
+            return false;
+    return in_call;
+}
+
 /* For code with no table: only what its place or its instructions prove. */
 static const struct unwind_rule *rule_from_code(struct rule_table *table, u64 address, bool in_call, const u8 *code)
 {
     enum code_shape shape = in_call ? SHAPE_UNKNOWN : arch_code_shape(code);
     if (shape == SHAPE_FRAMELESS || shape == SHAPE_AFTER_CLONE)
         return shape == SHAPE_FRAMELESS ? &frameless_rule : &after_clone_rule;
-    u64 entry = table->binary->entry;
-    bool is_entry_code = entry && address - entry < LONGEST_ENTRY_CODE && !rule_from(table, table->eh_frame, entry);
-    return is_entry_code ? &root_rule : NULL;
+    return is_entry_code(table, address, in_call) ? &root_rule : NULL;
 }
 
 const struct unwind_rule *rule_table_find(struct rule_table *table, u64 address, bool in_call)

@@ -1,5 +1,5 @@
-/* noperf COMMAND...: run COMMAND with perf_event_open and bpf failing with EPERM, as under
- * a container's default seccomp profile. Only COMMAND and its descendants are affected. */
+/* noperf COMMAND...: runs COMMAND with perf_event_open failing with EPERM, as under a container's default seccomp
+ * profile. Build it with -DVERDICT=... for another outcome, and with -DALSO=SYS_... to forbid a second call. */
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -9,6 +9,14 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#ifndef VERDICT
+#define VERDICT (SECCOMP_RET_ERRNO | EPERM)
+#endif
+#ifndef ALSO
+#define ALSO SYS_bpf
+#endif
+
 int main(int argc, char **argv)
 {
     struct sock_filter filter[] = {
@@ -16,9 +24,9 @@ int main(int argc, char **argv)
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_bpf, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ALSO, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, VERDICT),
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
     if (argc < 2) {

@@ -4,12 +4,6 @@
 static const double WORTH_A_NOTE = 0.05, WORTH_A_PROBLEM = 0.5;
 enum { LEAST_SAMPLES = 3, MOST_MODULES = 3 };
 
-static bool is_packaged(const char *path)
-{
-    return (text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/")) ||
-           text_starts_with(path, "/lib") || text_starts_with(path, "/bin/") || text_starts_with(path, "/sbin/");
-}
-
 struct explanation {
     const char *cause, *advice;
 };
@@ -22,15 +16,16 @@ static struct explanation explain(const struct module *module, const char *path)
     if (module->kind == MODULE_ANONYMOUS)
         return (struct explanation){"which no file describes", "It is probably a JIT compiler's output."};
     if (module->flags & MODULE_UNREADABLE)
-        return (struct explanation){"which was deleted, rebuilt or unreadable before its names could be read",
-                                    "Keep the file in place and readable while it runs, and record again."};
-    if (is_packaged(path))
+        return (struct explanation){
+            "which was deleted, rebuilt or unreadable before its names could be read",
+            "Keep the file in place and readable while it runs, see that ulimit -n is not tiny, and record again."};
+    if (is_packaged_path(path))
         return (struct explanation){"which is stripped",
                                     "Install its debug package (-dbgsym or -debuginfo), or record with "
                                     "DEBUGINFOD_URLS=" PUBLIC_DEBUGINFOD " to download the names."};
     return (struct explanation){
         module->flags & MODULE_HAS_SYMBOL_TABLE ? "whose symbol table leaves them out" : "which is stripped",
-        "Build it with -g and do not strip it, or put its debug file beside it, and record again."};
+        "Build it with -g and do not strip it, or put its debug file beside it as NAME.debug, and record again."};
 }
 
 static void report_module(struct overview *overview, u32 id, u64 value)

@@ -48,6 +48,9 @@ static struct perf_event_attr sideband_attributes(const struct counter_set *set)
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
     attributes.context_switch = 1;
     attributes.build_id = set->has_build_ids;
+    /* Between two threads that inherited the same counters the kernel swaps them instead of switching them, and so
+     * gives one's begun period to the other. From Linux 6.12 this flag stops that. */
+    attributes.sample_type |= set->keeps_periods_apart ? PERF_SAMPLE_READ : 0;
     return attributes;
 }
 
@@ -84,10 +87,12 @@ static struct error *probe_abilities(struct counter_set *set, pid_t tid, int *pr
 {
     if (system_call_is_fatal(SYS_perf_event_open))
         return perf_refusal(EPERM, tid);
-    set->sees_kernel = set->has_build_ids = set->counts_losses = true;
+    set->sees_kernel = set->has_build_ids = set->counts_losses = set->keeps_periods_apart = true;
     while ((*probe = open_event(sideband_attributes(set), tid, -1)) < 0) {
         if ((errno == EACCES || errno == EPERM) && set->sees_kernel)
             set->sees_kernel = false;
+        else if (errno == EINVAL && set->keeps_periods_apart)
+            set->keeps_periods_apart = false;
         else if (errno == EINVAL && set->counts_losses)
             set->counts_losses = false;
         else if (errno == EINVAL && set->has_build_ids)
@@ -213,12 +218,25 @@ static struct error *open_sources(struct counter_set *set, u32 first, pid_t tid)
     return NULL;
 }
 
+/* One counter that is not inherited also stops the swapping, though only for the thread's own children. */
+static void keep_children_apart(struct counter_set *set, pid_t tid)
+{
+    struct perf_event_attr attributes = common_attributes(set);
+    attributes.config = PERF_COUNT_SW_DUMMY;
+    attributes.inherit = 0;
+    int descriptor = open_event(attributes, tid, -1);
+    if (descriptor >= 0)
+        add_counter(set, (struct counter){descriptor, SOURCE_SIDEBAND, tid});
+}
+
 struct error *counter_set_open(struct counter_set *set, const struct counter_request *request, pid_t tid)
 {
     *set = (struct counter_set){.request = *request};
     SCOPED_DESCRIPTOR int probe = -1;
     TRY(probe_abilities(set, tid, &probe));
     TRY(open_rings(set, tid));
+    if (!set->keeps_periods_apart)
+        keep_children_apart(set, tid);
     return open_sources(set, SOURCE_CPU, tid);
 }
 

@@ -51,6 +51,7 @@ struct counter_set {
     u32 stack_size;
     /* What this kernel and this user are able to do. */
     bool sees_kernel, has_build_ids, counts_losses;
+    bool keeps_periods_apart; /* a thread never finishes a period that another began */
 };
 
 /* Opens the rings and the counters of one thread. A failure to use perf at all is ERROR_DENIED. */

@@ -200,12 +200,15 @@ static void on_sample(struct tracker *tracker, struct record *record)
                       collector_store_stack(tracker->collector, task->process->entity, stack), 1);
         return;
     }
-    if (!task->state_since || task->state != STATE_RUNNING)
-        ledger_switch(tracker->ledger, task, STATE_RUNNING, record->time);
+    ledger_switch(tracker->ledger, task, STATE_RUNNING, record->time);
+    /* What it did not use of the period was another thread's, and will be [unsampled] there. */
+    if (!tracker->counters->keeps_periods_apart)
+        period = MIN(period, excess(task->cpu.counted, task->cpu.credited));
     if (tracker->watcher && takeover_observe(&task->takeover, record->time, stack->end == STACK_OUT_OF_REACH))
         watcher_notify(tracker->watcher, task);
     if (!takeover_covers(&task->takeover, record->time))
-        ledger_sample(tracker->ledger, task, record->time, period, stack);
+        ledger_sample(tracker->ledger, task, record->time,
+                      ledger_weigh_period(tracker->ledger, task, record->time, period), stack);
 }
 
 static void book_loss(struct tracker *tracker, u32 source, u64 time, u64 count)
@@ -216,6 +219,7 @@ static void book_loss(struct tracker *tracker, u32 source, u64 time, u64 count)
     SCOPED_LOCK(&tracker->collector->lock);
     if (source == SOURCE_SIDEBAND) {
         tracker->generation++;
+        tracker->ledger->rest_reason = REASON_LOST;
         /* A thread that seems to be running may have been switched out since. */
         MAP_EACH (struct task, task, &tracker->ledger->table.tasks)
             task->state_since = 0;
@@ -322,11 +326,19 @@ void tracker_close(struct tracker *tracker, u64 time)
     SCOPED_LOCK(&tracker->collector->lock);
     for (u32 index = SOURCE_FIRST_CHOSEN; index < tracker->sources.count; index++) {
         const struct tracked_source *source = &tracker->sources.items[index];
+        /* A clock's count ignores :u and :k. */
+        const struct perf_event_choice *event = &tracker->counters->request.chosen[index - SOURCE_FIRST_CHOSEN];
+        if (perf_event_is_clock(event) && (event->user_only || event->kernel_only))
+            continue;
         u64 rest = excess(counter_set_read(tracker->counters, index).value, source->sampled);
         if (rest)
-            collector_add(
-                tracker->collector, (struct observation){time, rest, source->metric},
-                collector_unsampled_stack(tracker->collector, source->lost ? REASON_LOST : REASON_START_AND_EXIT), 0);
+            collector_add(tracker->collector, (struct observation){time, rest, source->metric},
+                          collector_unsampled_stack(tracker->collector,
+                                                    source->lost ? REASON_LOST
+                                                    : perf_event_is_clock(event) && !tracker->counters->sees_kernel
+                                                        ? REASON_KERNEL
+                                                        : REASON_START_AND_EXIT),
+                          0);
     }
 }
 

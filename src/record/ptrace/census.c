@@ -94,7 +94,7 @@ static void note_exec(struct watch *watch, struct watched_thread *survivor, cons
     waits_end(watch, survivor);
     /* A thread that execs takes the main thread's number, and brings its own counters. */
     if (process->threads.count > 1 && thread_read_times(&survivor->files, &survivor->times))
-        survivor->has_ended = false;
+        survivor->has_ended = survivor->is_zombie = false;
     survivor->sampled = survivor->times;
     survivor->due_at = 0;
     survivor->is_sampled |= watch->setup.is_engine;
@@ -146,10 +146,9 @@ static size_t look_at_thread(struct watch *watch, struct watched_thread *thread)
     thread->is_blocked = status.state != 'R';
     if (is_active && watch->setup.is_engine)
         count_cpu(watch, thread, &status, &before);
-    if (status.state == 'Z' || status.state == 'X') {
-        end_thread(watch, thread);
+    thread->is_zombie = status.state == 'Z' || status.state == 'X';
+    if (thread->is_zombie)
         return status.thread_count;
-    }
     if (is_active)
         thread->active_at = watch->now;
     if (thread->is_sampled)
@@ -184,18 +183,19 @@ static void look_at_threads(struct watch *watch, struct watched_process *process
     }
 }
 
-/* Returns whether any thread is left that has not ended. */
+/* This follows the search for new threads, so that a process does not seem to end between two of its threads.
+ * Returns whether any is left. */
 static bool remove_gone_threads(struct watch *watch, struct watched_process *process)
 {
     bool is_alive = false;
     for (size_t i = process->threads.count; i--;) {
         struct watched_thread *thread = process->threads.items[i];
-        if (thread->is_gone || !(follows_all(watch) || thread->is_sampled)) {
+        bool is_done = thread->is_gone || !(follows_all(watch) || thread->is_sampled);
+        if (is_done || thread->is_zombie)
             end_thread(watch, thread);
+        is_alive |= !thread->has_ended;
+        if (is_done)
             roster_remove_thread(&watch->roster, process, i);
-        } else {
-            is_alive |= !thread->has_ended;
-        }
     }
     return is_alive;
 }
@@ -242,7 +242,7 @@ static bool look_at_process(struct watch *watch, struct watched_process *process
         else
             process->explained = clock;
     }
-    return remove_gone_threads(watch, process) || count.reported > process->threads.count;
+    return remove_gone_threads(watch, process) || (follows_all(watch) && count.reported > process->threads.count);
 }
 
 void census_begin(struct watch *watch)

@@ -28,7 +28,7 @@ struct watched_thread {
     struct context context; /* in the profile; zero until that knows the thread */
     struct task_name name;
     bool has_ended; /* a main thread stays listed until the others end */
-    bool is_gone;
+    bool is_zombie, is_gone;
     /* At the last look. */
     struct thread_times times;
     bool is_blocked, was_blocked;
@@ -39,6 +39,7 @@ struct watched_thread {
     u64 due_at, interval, last_stall;
     enum hold hold;
     u64 held_since;
+    u8 refusals;          /* in a row */
     u8 fruitless_samples; /* in a row, during a takeover */
     struct wait_record wait;
 };

@@ -10,6 +10,7 @@ enum {
      * under 5%. */
     RUN_PER_STALL = 30,
     MOST_HELD = 64,
+    LASTING_REFUSALS = 4,
 };
 /* A thread on another core stops within this, which is sooner than the watcher could sleep and wake. */
 static const u64 SPIN_NS = 60 * NS_PER_US;
@@ -67,10 +68,9 @@ bool sampler_hold(struct watch *watch, struct watched_thread *thread, enum hold 
         return false;
     }
     int failure = tracee_interrupt(thread->tid);
-    struct proc_status status;
-    /* A thread on its way out refuses too. */
-    if (failure == EPERM && purpose == HOLD_FOR_CPU && thread_read_status(&thread->files, &status) &&
-        !status.is_exiting)
+    /* A thread also refuses for a moment while it execs or exits. */
+    thread->refusals = failure == EPERM ? MIN(thread->refusals + 1, LASTING_REFUSALS) : 0;
+    if (thread->refusals == LASTING_REFUSALS && purpose == HOLD_FOR_CPU)
         cannot_sample(watch, thread, why_untraceable(thread->tid), "");
     if (failure)
         return false;

@@ -1,0 +1,99 @@
+"""Targets that are easy to harm come through unharmed, on both engines. Each checks itself."""
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support import (AS_USER, IS_ROOT, PATIENCE, SHORT, SPLIT, Stacks, finding, library, on_an_old_kernel, program,
+                     record, report, spent, stacks_of, started, wait_until)
+
+
+def fragile():
+    # Lazy binding would need more stack than one of the modes leaves.
+    return program("fragile.c", "-Wl,-z,now")
+
+
+@pytest.mark.parametrize("mode", ["masked", "descriptors", "full-stack", "tight-waits", "ignored-signals",
+                                  "stop-continue", "threads", "forks", "thread-exec", "main-ends", "signals",
+                                  "transfers"])
+def test_unharmed_and_sampled(engine, mode):
+    record(fragile(), mode)
+    answer = report()
+    assert answer["quality"]["engine"] == engine and answer["quality"]["whole"] > 10
+
+
+@pytest.mark.parametrize("mode", ["tight-waits", "ignored-signals", "stop-continue", "thread-exec", "transfers"])
+def test_unharmed_while_waits_are_timed(engine, mode):
+    record(program("fragile.c", "-fno-omit-frame-pointer"), mode, options=["--wall"])
+    assert report("--metric", "wall")["total"] > report()["total"]
+
+
+def test_a_finished_transfer_is_listed_as_a_change():
+    record(fragile(), "transfers", options=["--engine", "ptrace"])
+    assert "vDSO" in report()["changes"][0]
+    assert Stacks().share(r"^\[cut\]") < 3
+
+
+@pytest.mark.parametrize("kernel", ["new", "old"])
+@pytest.mark.parametrize("engine_name", ["perf", "ptrace"])
+def test_dlopen_and_exceptions_in_a_loop(engine_name, kernel):
+    loop = program("reload_loop.cc")
+    library("a", beside=loop)
+    library("b", beside=loop)
+    stacks = stacks_of(loop, options=["--engine", engine_name], env=on_an_old_kernel() if kernel == "old" else None)
+    assert stacks.share("use_a;a_work$") > 15 and stacks.share("use_b;b_work$") > 15
+    assert stacks.share("use_a;b_work|use_b;a_work") < 1
+
+
+def test_a_sanitised_program_is_never_seized(engine):
+    done = record(program("deep.c", SHORT, "-fsanitize=address"), 5000, 128)
+    assert "anitizer" in done.stderr
+    quality = report()["quality"]
+    assert quality["cut"] > 200 if engine == "perf" else quality["reasons"]["forbidden"] > 3e8
+
+
+def test_a_sanitised_program_without_its_leak_check_is_sampled():
+    stacks_of("env", "ASAN_OPTIONS=detect_leaks=0", program("split.c", "-fsanitize=address"),
+              options=["--engine", "ptrace"]).check({name[:-1]: share for name, share in SPLIT.items()}, whole=90)
+
+
+def test_a_debugger_keeps_its_child():
+    assert "debugger" in record(fragile(), "debugger", options=["--engine", "ptrace"]).stderr
+    assert report()["quality"]["reasons"]["forbidden"] > 2e8
+
+
+@pytest.mark.parametrize("engine_name", ["perf", "ptrace"])
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$0"; true']], ids=["direct", "wrapped"])
+def test_a_protected_program_is_said_to_be(engine_name, wrapper):
+    # To the kernel, a program that may be run and not read is like a setuid one, and any user can make it.
+    os.chmod(shutil.copy(program("split.c", SHORT), "secret"), 0o111)
+    done = record(*wrapper, "./secret", options=["--engine", engine_name], prefix=AS_USER)
+    assert "secret is setuid or otherwise protected" in done.stderr
+    assert report()["quality"]["reasons"]["forbidden"] > 3e8
+
+
+def test_setuid_still_works_under_ptrace():
+    is_forbidden = os.statvfs(".").f_flag & os.ST_NOSUID or "NoNewPrivs:\t1" in Path("/proc/self/status").read_text()
+    if not IS_ROOT or is_forbidden:
+        pytest.skip("it takes root, and a place where setuid works")
+    os.chown(shutil.copy(shutil.which("id"), "id"), 65533, -1)
+    os.chmod("id", 0o4755)
+    record("./id", "-u", options=["--engine", "ptrace"], prefix=AS_USER, says="65533")
+
+
+@pytest.mark.parametrize("delay", [0.05, 0.11, 0.17, 0.23])
+def test_no_signal_is_lost_when_the_tracer_is_killed(delay):
+    with started(spent(), "--engine", "ptrace", "-F", 5000, "--", fragile(), "signals") as recorder:
+        wait_until(lambda: os.path.exists("profile.spent"), "the target has started")
+        time.sleep(delay)
+        recorder.send_signal(signal.SIGKILL)
+        assert recorder.communicate(timeout=PATIENCE)[0] == "ok\n"
+
+
+def test_a_stack_beyond_the_depth_limit_is_marked(engine):
+    assert stacks_of(program("deep.c", SHORT), 20000, 128).share(r"^\[cut\];") > 95
+    assert report()["quality"]["reasons"]["too-deep"] > 1e8
+    assert "recurse_128" in finding(report(), "stacks-cut")["message"]
