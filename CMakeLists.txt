@@ -41,6 +41,8 @@ target_link_libraries(spent PRIVATE core)
 install(TARGETS spent)
 
 add_executable(wordcount examples/wordcount.c)
+add_executable(interruptions bench/interruptions.c)
+target_link_libraries(interruptions PRIVATE Threads::Threads)
 
 if(SPENT_TESTS)
     enable_testing()

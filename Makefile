@@ -9,7 +9,7 @@ TEST_OPTIONS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all packages demo test test-sanitized lint format install clean
+.PHONY: all packages demo test test-sanitized bench lint format install clean
 
 all:
 	@cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_OPTIONS) >/dev/null || \
@@ -30,6 +30,9 @@ test:
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)-sanitized CMAKE_OPTIONS='-DSPENT_SANITIZE=address,undefined $(CMAKE_OPTIONS)'
+
+bench: all
+	bench/engine-cost $(BUILD)
 
 lint:
 	@scripts/install-packages build test lint

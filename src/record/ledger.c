@@ -3,10 +3,11 @@
 #include <time.h>
 
 static const u64 SETTLE_INTERVAL_NS = 100 * NS_PER_MS, OVERDRAFT_INTERVAL_NS = 20 * NS_PER_MS;
-static const u64 USUAL_SWITCH_NS = 5 * NS_PER_US;
+static const u64 SLOW_SWITCH_NS = 20 * NS_PER_US;
 
 /* Up to this many periods are what any thread may leave unsampled at its start and end. */
 enum { FEW_PERIODS = 2 };
+enum { MANY_SWITCHES_EACH = 20 };
 
 void ledger_count(struct ledger *ledger, struct task *task, u64 cpu_ns)
 {
@@ -181,7 +182,8 @@ void ledger_close(struct ledger *ledger, u64 time, u64 total_cpu_ns)
     settle_all(ledger, time, true);
     /* The kernel stops the sampling clock before a switch and starts it after, but bills the thread for the switch. */
     u64 rest = excess(total_cpu_ns, ledger->cpu.credited);
-    bool is_switching = ledger->rest_reason == REASON_START_AND_EXIT && ledger->switches * USUAL_SWITCH_NS >= rest / 2;
+    bool is_switching = ledger->rest_reason == REASON_START_AND_EXIT && ledger->switches * SLOW_SWITCH_NS >= rest &&
+                        ledger->switches > MANY_SWITCHES_EACH * ledger->table.collector->profile.entities.count;
     add_unsampled(ledger, sole_process(&ledger->table.collector->profile), time, rest,
                   is_switching ? REASON_SWITCHES : ledger->rest_reason);
 }

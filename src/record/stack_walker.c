@@ -14,6 +14,9 @@ struct walk {
     /* Of the previous frame, since the next is usually in the same file. */
     struct region *region;
     struct image_rules *rules;
+    /* In deep recursion it is usually the very same. */
+    struct frame_position position;
+    const struct unwind_rule *rule;
 };
 
 static void *load_rules(void *argument, struct image *image)
@@ -84,6 +87,10 @@ static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, stru
 {
     struct walk *walk = (struct walk *)visitor;
     struct stack *stack = &walk->walker->stack;
+    if (walk->rule && position.address == walk->position.address && position.in_call == walk->position.in_call) {
+        vector_push(&stack->frames, *vector_last(&stack->frames));
+        return walk->rule;
+    }
     if (!enter_region(walk, position.address)) {
         stack->left_known_code = true;
         /* An interrupted pc is real even where nothing is known to be mapped. A return address there is not. */
@@ -99,7 +106,8 @@ static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, stru
         frame.address++;
     if (!rule || rule->kind != RULE_FALSE_RETURN)
         vector_push(&stack->frames, frame);
-    return rule;
+    walk->position = position;
+    return walk->rule = rule;
 }
 
 void stack_walker_unwind(struct stack_walker *walker, struct address_space *space, const struct registers *registers,

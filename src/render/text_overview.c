@@ -98,6 +98,9 @@ void print_categories(const struct overview *overview, const struct terminal *te
         if (share_of(row->self.value, overview->selected.total.value) >= 0.0005)
             buffer_printf(&text, "%s%s %s", text.size ? "   " : "", row->name,
                           overview_percent(overview, row->self.value).text);
+    if (text.size && !is_wall &&
+        text_equals(profile_text(overview->profile, vector_last(&overview->profile->runs)->engine), "ptrace"))
+        buffer_add_text(&text, "   (time in the kernel counts for its caller)");
     if (text.size)
         terminal_paragraph(terminal, STYLE_PLAIN, "", "%s", buffer_text(&text));
     print_other_metrics(overview, terminal);

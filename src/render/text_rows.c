@@ -30,7 +30,7 @@ static struct table_line line_of(const struct overview *overview, const struct b
         .figures = {overview_percent(overview, row->self.value),
                     key_has_stacks(breakdown->key) ? overview_percent(overview, row->total.value) : (struct figure){""},
                     figure_of("%s%s", is_thin ? "~" : "",
-                              row->kind == FUNCTION_UNSAMPLED ? "-" : format_count(row->self.samples).text),
+                              row->self.value && !row->self.samples ? "-" : format_count(row->self.samples).text),
                     overview_value(overview, row->self.value)},
         .name = row->name,
         .relation = "in",

@@ -46,23 +46,26 @@ static enum evaluation step(const struct unwind_rule *rule, struct stack_memory 
     enum evaluation outcome = evaluate(&rule->frame_address, registers, 0, memory, &frame_address);
     if (outcome != EVALUATION_DONE)
         return outcome;
-    struct registers caller = *registers;
-    caller.known = (registers->known & rule->unchanged) | 1U << ARCH_SP;
-    caller.value[ARCH_SP] = frame_address;
+    /* Every recipe reads the callee's registers, so the caller's are set only when all are known. */
+    u64 values[ARCH_REGISTER_COUNT];
+    values[ARCH_SP] = frame_address;
+    u32 recovered = 1U << ARCH_SP;
     for (const struct recipe *recipe = rule->recipes; recipe != rule->recipes + rule->recipe_count; recipe++) {
-        outcome = recover(recipe, registers, frame_address, memory, &caller.value[recipe->target]);
+        outcome = recover(recipe, registers, frame_address, memory, &values[recipe->target]);
         if (outcome == EVALUATION_DONE)
-            caller.known |= 1U << recipe->target;
+            recovered |= 1U << recipe->target;
         else if (recipe->target == ARCH_PC || recipe->target == ARCH_SP)
             return outcome;
     }
-    /* A stack unwinds upwards, except out of a signal stack. A frame of no size, as in vfork, must at least move. */
-    bool stands_still =
-        caller.value[ARCH_SP] == registers->value[ARCH_SP] && caller.value[ARCH_PC] == registers->value[ARCH_PC];
-    if (!is_known(&caller, ARCH_PC) || stands_still ||
-        (caller.value[ARCH_SP] < registers->value[ARCH_SP] && !rule->is_signal_frame))
+    if (!(recovered >> ARCH_PC & 1))
         return EVALUATION_IMPOSSIBLE;
-    *registers = caller;
+    /* A stack unwinds upwards, except out of a signal stack. A frame of no size, as in vfork, must at least move. */
+    bool stands_still = values[ARCH_SP] == registers->value[ARCH_SP] && values[ARCH_PC] == registers->value[ARCH_PC];
+    if (stands_still || (values[ARCH_SP] < registers->value[ARCH_SP] && !rule->is_signal_frame))
+        return EVALUATION_IMPOSSIBLE;
+    registers->known = (registers->known & rule->unchanged) | recovered;
+    for (; recovered; recovered &= recovered - 1)
+        registers->value[__builtin_ctz(recovered)] = values[__builtin_ctz(recovered)];
     return EVALUATION_DONE;
 }
 

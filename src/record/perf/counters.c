@@ -18,7 +18,7 @@ enum {
     SMALLEST_STACK_COPY = 4 << 10,
     RECORD_OVERHEAD = 2 << 10,
     /* The drain thread must get a core within this time, even on a busy machine. */
-    WANTED_RING_MS = 16,
+    WANTED_RING_MS = 22,
     FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, from Linux 6.0 */
 };
 

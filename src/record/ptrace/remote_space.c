@@ -93,6 +93,14 @@ static void walk(struct remote_unwinder *unwinder, struct remote_space *space, s
     stack_walker_unwind(&unwinder->walker, &space->space, &registers, &unwinder->memory.window);
 }
 
+void remote_unwind_rehearse(struct remote_unwinder *unwinder, const struct remote_space *space, pid_t tid, u64 sp)
+{
+    remote_memory_begin(&unwinder->memory, tid);
+    stack_memory_read(&unwinder->memory.window, sp, &(u64){0});
+    if (space->space.regions.count)
+        query_region(space->maps, space->space.regions.items);
+}
+
 void remote_unwind(struct remote_unwinder *unwinder, struct remote_space *space, pid_t tid, struct registers registers,
                    u64 time)
 {

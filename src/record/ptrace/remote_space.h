@@ -28,6 +28,8 @@ u64 remote_space_spare_code(const struct remote_space *space);
 
 void remote_unwinder_init(struct remote_unwinder *unwinder, struct image_catalog *catalog);
 void remote_unwinder_deinit(struct remote_unwinder *unwinder);
+/* Does the slow first half of an unwinding at `sp`, with cold caches, before the thread is stopped and has to wait. */
+void remote_unwind_rehearse(struct remote_unwinder *unwinder, const struct remote_space *space, pid_t tid, u64 sp);
 /* Leaves the stack of a thread that stands still in `unwinder->walker.stack`. */
 void remote_unwind(struct remote_unwinder *unwinder, struct remote_space *space, pid_t tid, struct registers registers,
                    u64 time);

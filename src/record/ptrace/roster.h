@@ -36,9 +36,11 @@ struct watched_thread {
     /* Sampling. */
     bool is_sampled;
     struct thread_times sampled; /* at its last sample */
-    u64 due_at, interval, last_stall;
+    u64 due_at, interval, last_sp;
+    u64 stalls[2]; /* what its last samples cost it */
     enum hold hold;
     u64 held_since;
+    int held_on;          /* the core that it was running on, or -1 */
     u8 refusals;          /* in a row */
     u8 fruitless_samples; /* in a row, during a takeover */
     struct wait_record wait;

@@ -6,9 +6,8 @@
 #include "record/ptrace/watch.h"
 
 enum {
-    /* A thread runs this many times as long as it stands still for us, which with the cost of waking keeps the loss
-     * under 5%. */
-    RUN_PER_STALL = 30,
+    /* A thread runs this many times as long as it stands still for us, which keeps its loss under 5%. */
+    RUN_PER_STALL = 27,
     MOST_HELD = 64,
     LASTING_REFUSALS = 4,
 };
@@ -67,6 +66,15 @@ bool sampler_hold(struct watch *watch, struct watched_thread *thread, enum hold 
             cannot_sample(watch, thread, "is built with a sanitizer and is not taken over by ptrace", "");
         return false;
     }
+    bool is_elsewhere = core != sched_getcpu();
+    watch->shared_core_at = is_elsewhere ? watch->shared_core_at : watch->now;
+    watch->stops++;
+    bool has_time = !watch_shares_core(watch);
+    if (has_time && thread->last_sp)
+        remote_unwind_rehearse(&watch->unwinder, &thread->process->space, thread->tid, thread->last_sp);
+    thread->held_on = is_elsewhere ? core : -1;
+    if (thread->held_on >= 0)
+        core_warmers_spin(&watch->warmers, core);
     int failure = tracee_interrupt(thread->tid);
     /* A thread also refuses for a moment while it execs or exits. */
     thread->refusals = failure == EPERM ? MIN(thread->refusals + 1, LASTING_REFUSALS) : 0;
@@ -77,7 +85,7 @@ bool sampler_hold(struct watch *watch, struct watched_thread *thread, enum hold 
     thread->hold = purpose;
     thread->held_since = monotonic_ns();
     vector_push(&watch->held, (u32)thread->tid);
-    if (core != sched_getcpu())
+    if (has_time)
         spin_until_served(watch, thread);
     return true;
 }
@@ -144,26 +152,39 @@ static void note_repair(struct watch *watch, enum repair repair)
                      "A long read or write was stopped for a sample and returned early, as it would after Ctrl-Z.");
 }
 
-/* One slow sample, as when a file's unwind table is loaded, does not lower the rate. */
+/* A stop costs a thread the way there, the time that we hold it, and the way back to its core. The last is known
+ * only of the stop before, and is bounded because on a busy machine it would have waited anyway. */
+static u64 cost_of_stop(const struct watched_thread *thread, const struct thread_times *times, u64 stopped_at)
+{
+    u64 held = monotonic_ns() - stopped_at, way_there = MIN(stopped_at - thread->held_since, SPIN_NS / 4);
+    u64 way_back =
+        times->runs == thread->sampled.runs + 1 ? excess(times->waited_for_core, thread->sampled.waited_for_core) : 0;
+    return way_there + held + MIN(way_back, 2 * held);
+}
+
+/* The median of three, so that one slow sample, as when an unwind table is loaded, does not lower the rate. */
 static void schedule_next(struct watch *watch, struct watched_thread *thread, u64 stall)
 {
-    thread->interval = MIN(stall, thread->last_stall) * RUN_PER_STALL;
-    thread->last_stall = stall;
-    thread->due_at = watch->now + excess(thread->interval, watch->period / 2);
-    thread->wait.accounted += thread->hold == HOLD_FOR_CPU ? stall : 0;
+    u64 low = MIN(thread->stalls[0], thread->stalls[1]), high = MAX(thread->stalls[0], thread->stalls[1]);
+    thread->interval = MAX(low, MIN(high, stall)) * RUN_PER_STALL;
+    thread->stalls[1] = thread->stalls[0];
+    thread->stalls[0] = stall;
+    /* Ticks come when they come, so what one sample is late the next may be early. */
+    thread->due_at = MAX(thread->due_at, excess(watch->now, 2 * watch->period)) + thread->interval;
 }
 
 static void serve_thread(struct watch *watch, struct watched_thread *thread, struct tracee_stop *stop)
 {
     struct remote_space *space = &thread->process->space;
     u64 time = monotonic_ns();
-    struct thread_times times;
+    struct thread_times times = {0};
     bool is_wanted = thread_read_times(&thread->files, &times) &&
                      !(stop->has_registers && thread->hold == HOLD_FOR_CPU && was_only_waking(thread, stop, &times));
     if (is_wanted) {
         struct registers registers = {0};
         if (stop->has_registers)
             registers_from_thread(&stop->registers, &registers);
+        thread->last_sp = registers.value[ARCH_SP];
         remote_unwind(&watch->unwinder, space, thread->tid, registers, time);
     }
     if (is_wanted && thread->hold == HOLD_FOR_CPU && !watch->setup.is_engine &&
@@ -173,8 +194,10 @@ static void serve_thread(struct watch *watch, struct watched_thread *thread, str
     }
     enum repair repair = repair_system_call(stop, remote_space_spare_code(space));
     tracee_release(stop);
+    core_warmers_rest(&watch->warmers, thread->held_on);
 
-    schedule_next(watch, thread, monotonic_ns() - time);
+    thread->wait.accounted += thread->hold == HOLD_FOR_CPU ? monotonic_ns() - time : 0;
+    schedule_next(watch, thread, cost_of_stop(thread, &times, time));
     note_repair(watch, repair);
     if (!is_wanted || !remote_unwind_confirm(&watch->unwinder, space, thread->tid, time))
         return;

@@ -1,6 +1,7 @@
 /* The watcher's state, and the parts that work on it. Private to this folder. */
 #pragma once
 
+#include "record/ptrace/core_warmers.h"
 #include "record/ptrace/roster.h"
 #include "record/ptrace/tracee.h"
 #include "record/ptrace/watcher.h"
@@ -16,8 +17,11 @@ struct watch {
     u64 interval; /* between ticks: longer where they take long */
     u64 now;      /* the start of this tick */
     bool is_first_tick;
+    size_t stops;       /* in this tick */
+    u64 shared_core_at; /* the last tick in which the watcher had pushed a thread off its core */
     struct roster roster;
     struct remote_unwinder unwinder;
+    struct core_warmers warmers;
     id_vector held; /* threads that were interrupted and have not stopped yet */
     struct map sanitizers;
     struct map strangers; /* children, of ours or of an attached process, that are not the target's */
@@ -27,6 +31,12 @@ struct watch {
 static inline bool watch_times_waits(const struct watch *watch)
 {
     return watch->ledger->wall_metric != 0;
+}
+
+/* Whether the watcher has no core to itself, so that all it does is at the target's expense. */
+static inline bool watch_shares_core(const struct watch *watch)
+{
+    return watch->now - watch->shared_core_at <= 2 * watch->interval;
 }
 
 /* The thread's task, unless the profile does not know it yet or any longer. The caller holds the collector's lock. */

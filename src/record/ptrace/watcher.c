@@ -13,6 +13,8 @@
 
 /* A tick gets at most one part in this many of a core, so many threads lower the rate and are not held up. */
 enum { TICK_SHARE = 3 };
+/* Where it takes that time from the target, one part in this many for each thread that it samples. */
+enum { SHARED_TICK_SHARE = 36 };
 static const u64 LAST_STOPS_NS = 500 * NS_PER_MS, REAP_INTERVAL_NS = 10 * NS_PER_MS;
 
 struct request {
@@ -54,8 +56,9 @@ static void serve_until(struct watcher *watcher, u64 deadline)
     /* It repeats, in case it first goes off just before the wait. */
     timer_settime(watcher->alarm, TIMER_ABSTIME,
                   &(struct itimerspec){timespec_of(watch->period), timespec_of(deadline)}, NULL);
-    while (watch->held.count && monotonic_ns() < deadline)
-        sampler_serve(watch, true);
+    do
+        sampler_serve(watch, monotonic_ns() < deadline);
+    while (watch->held.count && monotonic_ns() < deadline);
     timer_settime(watcher->alarm, 0, &(struct itimerspec){0}, NULL);
     sampler_forget_dead(watch);
 }
@@ -87,17 +90,26 @@ static u64 jittered(u64 interval, u64 seed)
     return interval * 3 / 4 + hash_number(seed) % (interval / 2);
 }
 
+static void adapt_interval(struct watch *watch, u64 cpu_of_tick)
+{
+    u64 share =
+        watch_shares_core(watch) && watch->stops ? MAX(SHARED_TICK_SHARE / watch->stops, TICK_SHARE) : TICK_SHARE;
+    /* One slow tick, as when an unwind table is loaded, moves it only a little. */
+    u64 wanted = MAX(watch->period, MIN(share * cpu_of_tick, 2 * watch->interval));
+    watch->interval = (3 * watch->interval + wanted) / 4;
+    watch->stops = 0;
+}
+
 static void watch_until_stopped(struct watcher *watcher)
 {
     struct watch *watch = &watcher->watch;
-    for (u64 last_cost = 0; !watcher->is_stopping;) {
-        u64 cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (u64 cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID); !watcher->is_stopping;) {
         tick(watcher);
-        u64 cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-        watch->interval = MAX(watch->period, TICK_SHARE * MIN(cost, last_cost));
-        last_cost = cost;
         u64 next = watch->now + jittered(watch->interval, watch->now);
-        serve_until(watcher, MAX(next, monotonic_ns() + 1));
+        serve_until(watcher, next);
+        u64 cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        adapt_interval(watch, cpu - cpu_before);
+        cpu_before = cpu;
         struct timespec deadline = timespec_of(next);
         if (watch->roster.processes.count || watch->held.count || watch->setup.is_engine || watch_times_waits(watch))
             sem_clockwait(&watcher->wake, CLOCK_MONOTONIC, &deadline);
@@ -124,6 +136,7 @@ static void *run_watcher(void *argument)
     if (watcher->has_begun)
         tick(watcher);
     census_end(watch);
+    core_warmers_deinit(&watch->warmers);
     if (has_alarm)
         timer_delete(watcher->alarm);
     return NULL;
