@@ -49,7 +49,8 @@ def test_old_and_new_threads_until_ctrl_c(engine_name):
 def test_only_the_time_of_the_recording_counts_and_no_trace_is_left(engine_name):
     with server() as target:
         def cpu_ns():
-            return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{target.pid}/task").glob("*/schedstat"))
+            files = Path(f"/proc/{target.pid}/task").glob("*/schedstat")
+            return sum(int(path.read_text().split()[0]) for path in files)
 
         wait_until(lambda: cpu_ns() > 5e8, "it has a past")
         before, used = traces(target.pid), -cpu_ns()
@@ -74,7 +75,7 @@ def test_a_process_in_other_namespaces(engine_name):
     if run(*unshare, "true", status=None).returncode:
         pytest.skip("namespaces are not allowed")
     os.mkdir("private")
-    shutil.copy(program("split.c"), "private/app")
+    shutil.copy(program("split.c"), "private/app")  # what a look from outside would find
     script = 'mount -t tmpfs none private && cp "$0" private/app && exec private/app "$1"'
     with server(*unshare, "sh", "-c", script) as outer:
         inner = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().split()[0]
