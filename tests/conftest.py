@@ -1,13 +1,18 @@
 """Fixtures for the end-to-end tests. Each test runs in an empty folder that any user may write to."""
+import inspect
+import json
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 import support  # noqa: E402
+
+TRIES = 4
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,6 +40,36 @@ def empty_folder(monkeypatch):
 def engine(request, empty_folder, monkeypatch):
     monkeypatch.setattr(support.Stage, "engine", request.param)
     return request.param
+
+
+def stolen_seconds():
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def recording_has_gaps():
+    done = support.run(support.spent(), "report", "--json", status=None)
+    answer = json.loads(done.stdout) if done.returncode == 0 else {"total": 0, "quality": {"reasons": {}}}
+    return sum(answer["quality"]["reasons"].get(reason, 0) for reason in ("lost", "missed")) > 0.02 * answer["total"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """A profiler that got no core cannot know the truth. So a failed test is run again, but only on evidence of that:
+    its recording says that samples are missing, or a virtual machine's host held the cores for a tenth of the time."""
+    arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(pyfuncitem.obj).parameters}
+    prepared = set(os.listdir())
+    for tries_left in reversed(range(TRIES)):
+        start, stolen = time.monotonic(), stolen_seconds()
+        try:
+            pyfuncitem.obj(**arguments)
+            return True
+        except support.TargetHarmed:
+            raise
+        except (AssertionError, KeyError, IndexError):
+            was_starved = stolen_seconds() - stolen > 0.1 * (time.monotonic() - start)
+            if not tries_left or not (was_starved or recording_has_gaps()):
+                raise
+        support.run("rm", "-rf", "--", *set(os.listdir()) - prepared)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -30,6 +30,10 @@ class Stage:
     engine = "perf"  # what `auto` is to come to
 
 
+class TargetHarmed(AssertionError):
+    """A wrong exit status or output, which no busy machine excuses."""
+
+
 def spent():
     return Stage.folder / "spent"
 
@@ -62,7 +66,8 @@ def run(*command, status=0, input=None, **options):
         options["stdin"] = subprocess.PIPE
     with started(*command, **options) as child:
         out, err = child.communicate(input, timeout=PATIENCE)
-    assert status is None or child.returncode == status, err
+    if status is not None and child.returncode != status:
+        raise TargetHarmed(f"exit status {child.returncode}, not {status}: {err}")
     return subprocess.CompletedProcess(command, child.returncode, out, err)
 
 
@@ -152,7 +157,8 @@ def launcher():
 
 def record(*command, options=(), prefix=(), says="ok", **how):
     done = run(*prefix, *launcher(), "record", *options, "--", *command, **how)
-    assert says in done.stdout
+    if says not in done.stdout:
+        raise TargetHarmed(f"the program printed {done.stdout!r}")
     return done
 
 

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pty
+import re
 import select
 import shutil
 import signal
@@ -92,6 +93,23 @@ def test_the_recording_ends_with_the_process(engine_name):
     assert report()["runs"][0]["complete"]
 
 
+@each_engine
+def test_children_from_before_are_named_and_not_counted(engine_name):
+    script = f"({program('split.c')}; read line); read line"
+    with started("sh", "-c", script, stdin=subprocess.PIPE) as target:
+        assert target.stdout.readline() == "ok\n"
+        child = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().strip()
+        with started(spent(), "record", "--engine", engine_name, "-p", target.pid) as recorder:
+            wait_until(lambda: os.path.exists(PROFILE), "it is attached")
+            target.stdin.write("\n")
+            target.stdin.flush()
+            wait_until(lambda: not os.path.exists(f"/proc/{child}"), "the child is reaped")
+            recorder.send_signal(signal.SIGINT)
+            recorder.wait(PATIENCE)
+    answer = report()
+    assert f"sh {child}" in answer["notes"][0] and answer["total"] < 2e8
+
+
 def test_progress_is_shown_on_a_terminal_only():
     ours, theirs = pty.openpty()
     with server() as target:
@@ -126,3 +144,9 @@ def test_a_longer_duration_follows_the_daemon(engine):
 def test_a_shorter_duration_lets_the_command_finish(engine):
     done = record("sh", "-c", f"sleep 1; {program('split.c', SHORT)}; exit 3", options=["-d", 0.2], status=3)
     assert "runs on" in done.stderr and report()["total"] < 2e8
+
+
+def test_an_orphans_short_children_are_accounted_for(engine):
+    done = record("bash", "-c", "(for i in {1..500}; do /bin/true; done; times) &", options=["-d", PATIENCE], says="m")
+    used = sum(float(seconds) for seconds in re.findall(r"0m([\d.]+)s", done.stdout))
+    assert report()["total"] / 1e9 > 0.85 * used

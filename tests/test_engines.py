@@ -58,6 +58,11 @@ def test_an_old_kernel(engine):
     stacks_of(program("split.c"), options=["--engine", engine], env=on_an_old_kernel()).check(SPLIT)
 
 
+def test_few_descriptors_do_not_inflate_the_time():
+    record(program("threads.c"), "named", options=["--engine", "ptrace"], prefix=["prlimit", "--nofile=40"])
+    assert report()["total"] == pytest.approx(1e9, rel=0.1)
+
+
 def test_the_fallback_is_told_in_one_line():
     error = run(*without_perf(), spent(), "--", "sh", "-c", "echo begun >&2").stderr
     assert re.match(r"spent: perf_event_open is denied.*ptrace.*\nbegun\n", error)
@@ -99,6 +104,6 @@ def test_cpu_starved(engine):
     one_core, split = ["taskset", "-c", str(min(os.sched_getaffinity(0)))], program("split.c", SHORT)
     record(*one_core, "sh", "-c", f"{split} & {split} & {split}; wait", options=["--wall"])
     assert "waited" in finding(report(), "cpu-starved")["message"]
-    states = {row["name"]: row["self"] for row in report("--metric", "wall", "--by", "state")["rows"]}
+    states = {row["name"]: row["self"] for row in report("--by", "state")["rows"]}
     assert states["waiting for a core"] > states["running"] == pytest.approx(1.2e9, rel=0.15)
     assert Stacks().share("work_50$") == about(50)

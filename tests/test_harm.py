@@ -18,7 +18,7 @@ def fragile():
 
 @pytest.mark.parametrize("mode", ["masked", "descriptors", "full-stack", "tight-waits", "ignored-signals",
                                   "stop-continue", "threads", "forks", "thread-exec", "main-ends", "signals",
-                                  "transfers"])
+                                  "transfers", "datagrams"])
 def test_unharmed_and_sampled(engine, mode):
     record(fragile(), mode)
     answer = report()
@@ -29,6 +29,19 @@ def test_unharmed_and_sampled(engine, mode):
 def test_unharmed_while_waits_are_timed(engine, mode):
     record(program("fragile.c", "-fno-omit-frame-pointer"), mode, options=["--wall"])
     assert report("--metric", "wall")["total"] > report()["total"]
+
+
+def test_timing_waits_does_not_end_a_partial_receive():
+    record(program("fragile.c", "-fno-omit-frame-pointer"), "receives", options=["--wall"])
+
+
+def test_a_transfer_that_could_not_be_finished_is_warned_of():
+    assert "returned early" in record(fragile(), "writev", options=["--engine", "ptrace"]).stderr
+
+
+def test_a_program_whose_sandbox_forbids_restarts(engine):
+    sandbox = program("noperf.c", "-DALSO=SYS_restart_syscall", "-DVERDICT=SECCOMP_RET_KILL_PROCESS")
+    record(sandbox, program("fragile.c", "-fno-omit-frame-pointer"), "tight-waits", options=["--wall"])
 
 
 def test_a_finished_transfer_is_listed_as_a_change():

@@ -113,6 +113,11 @@ struct error *reading_open(struct reading *reading, const struct arguments *argu
     TRY(parse_selection(arguments, &patterns, &selection));
     profile_init(&reading->profile);
     TRY(load_inputs(arguments, &reading->profile));
+    /* Only wall time has more than one state. */
+    EACH_ROW (metric, &reading->profile.metrics)
+        if (!selection.metric && text_equals(arguments_value(arguments, "by") ?: "", key_name(KEY_STATE)) &&
+            text_equals(profile_text(&reading->profile, metric->name), WALL_METRIC))
+            selection.metric = WALL_METRIC;
     return overview_init(&reading->overview, &reading->profile, &selection);
 }
 

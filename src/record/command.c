@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -95,19 +94,12 @@ enum command_state command_peek(const struct command *command)
     return event.si_code == CLD_STOPPED ? COMMAND_STOPPED : COMMAND_ENDED;
 }
 
-static u64 nanoseconds(struct timeval time)
-{
-    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
-}
-
 void command_reap(struct command *command)
 {
     int status = W_EXITCODE(STATUS_NOT_RUN, 0);
-    struct rusage usage = {0};
-    wait4(command->pid, &status, 0, &usage);
+    waitpid(command->pid, &status, 0);
     command->pid = 0;
     command->exit_status = WIFSIGNALED(status) ? STATUS_OF_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
-    command->cpu_ns = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
 }
 
 void reap_strays(pid_t command)

@@ -11,7 +11,6 @@ struct command {
     int socket;          /* to the held child */
     /* Set by command_reap. */
     int exit_status; /* as a shell gives it: 128 + N for signal N */
-    u64 cpu_ns;      /* with the descendants that were waited for */
 };
 
 MUST_USE struct error *command_fork(char *const *arguments, const struct signal_relay *relay, struct command *command);

@@ -49,11 +49,13 @@ static void add(struct ledger *ledger, struct context context, u64 time, u64 cpu
         collector_add(collector, (struct observation){time, cpu_ns, ledger->wall_metric, context}, stack, 1);
 }
 
+/* For time in which a hypervisor had the core: the thread was in fact waiting for it. */
 static void uncount(struct ledger *ledger, struct task *task, u64 cpu_ns)
 {
     cpu_ns = MIN(cpu_ns, task->cpu.counted);
     task->cpu.counted -= cpu_ns;
     ledger->cpu.counted -= cpu_ns;
+    ledger->runnable_ns += cpu_ns;
 }
 
 u64 ledger_weigh_period(struct ledger *ledger, struct task *task, u64 time, u64 period)

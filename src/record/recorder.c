@@ -9,11 +9,11 @@
 #include "record/abilities.h"
 #include "record/command.h"
 #include "record/engine.h"
+#include "record/family.h"
 #include "record/flusher.h"
 #include "record/namer.h"
 
 static const u64 TICK_NS = 100 * NS_PER_MS;
-enum { MOST_NAMES_SHOWN = 3 };
 
 struct recorder {
     const struct record_options *options;
@@ -22,7 +22,7 @@ struct recorder {
     struct signal_relay relay;
     struct command command;
     pid_t pid;
-    u64 cpu_before; /* of the process and its reaped children */
+    struct family family;
     struct collector *collector;
     struct ledger ledger;
     struct engine *engine;
@@ -48,13 +48,6 @@ static u32 usable_cores(pid_t pid)
     return (u32)(sched_getaffinity(pid, sizeof cores, &cores) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&cores));
 }
 
-/* 0 once the process has been reaped. */
-static u64 cpu_with_children(pid_t pid)
-{
-    struct proc_status status;
-    return proc_read_status(pid, &status) ? process_cpu_ns(pid) + status.children_cpu_ns : 0;
-}
-
 static void begin_run(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
@@ -70,7 +63,7 @@ static void begin_run(struct recorder *recorder)
     run->engine = engine_id;
     run->cores = usable_cores(recorder->pid);
     run->started = clock_ns(CLOCK_REALTIME);
-    recorder->cpu_before = cpu_with_children(recorder->pid);
+    family_begin(&recorder->family, &recorder->ledger.table, recorder->pid, options->pid);
     collector->origin = monotonic_ns();
     recorder->deadline = options->duration ? collector->origin + options->duration : UINT64_MAX;
 }
@@ -208,38 +201,20 @@ static void stop_engine(struct recorder *recorder, u64 time)
         engine->stop(engine, time);
 }
 
-static void note_survivors(struct recorder *recorder)
-{
-    const struct profile *profile = &recorder->collector->profile;
-    SCOPED_BUFFER(names);
-    size_t count = 0;
-    MAP_EACH (struct process, process, &recorder->ledger.table.processes) {
-        struct proc_status status;
-        if (!proc_read_status(process->pid, &status) || proc_has_ended(&status))
-            continue;
-        if (count++ < MOST_NAMES_SHOWN)
-            buffer_printf(&names, "%s%s", names.size ? ", " : "",
-                          profile_text(profile, profile->entities.items[process->entity].name));
-    }
-    if (count)
-        builder_note(&recorder->collector->builder, NOTE_METHOD,
-                     "The command left %zu child process%s still running (%s%s).%s", count, count == 1 ? "" : "es",
-                     buffer_text(&names), count > MOST_NAMES_SHOWN ? ", ..." : "",
-                     recorder->options->duration ? "" : " To go on recording after it ends, add -d SECONDS.");
-}
-
 static void end_sampling(struct recorder *recorder, bool command_has_ended)
 {
-    u64 end = monotonic_ns(), cpu = excess(cpu_with_children(recorder->pid), recorder->cpu_before);
+    u64 end = monotonic_ns();
+    pthread_mutex_lock(&recorder->collector->lock);
+    /* The engine may take a while to stop, and the processes run on. */
+    u64 living_cpu = family_living_cpu(&recorder->family, !command_has_ended);
+    pthread_mutex_unlock(&recorder->collector->lock);
     stop_engine(recorder, end);
     if (command_has_ended && recorder->command.pid)
         command_reap(&recorder->command);
     SCOPED_LOCK(&recorder->collector->lock);
-    if (command_has_ended) {
-        cpu = excess(recorder->command.cpu_ns, recorder->cpu_before);
-        note_survivors(recorder);
-    }
-    ledger_close(&recorder->ledger, end, cpu);
+    if (command_has_ended)
+        family_note_survivors(&recorder->family, !recorder->options->duration);
+    ledger_close(&recorder->ledger, end, family_total_cpu(&recorder->family, living_cpu));
 }
 
 static void record_command(struct recorder *recorder)

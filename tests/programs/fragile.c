@@ -10,6 +10,7 @@
 #include <sys/ptrace.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #define FOR_A_WHILE() for (long end = CPU_NS() + 400000000; CPU_NS() < end;)
@@ -280,6 +281,53 @@ static void long_transfers(void)
     reap(child);
 }
 
+/* A datagram is complete however short. */
+static void short_datagrams(void)
+{
+    int ends[2];
+    char bytes[4];
+    CHECK(!socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
+    FOR_A_WHILE ()
+        CHECK(write(ends[1], "a", 1) == 1 && recv(ends[0], bytes, sizeof bytes, MSG_WAITALL) == 1);
+}
+
+/* It allows for short counts, which it is likely to get under ptrace. */
+static void gathered_writes(void)
+{
+    int ends[2];
+    CHECK(!pipe(ends));
+    pid_t child = fork();
+    close(ends[child == 0]);
+    while (child == 0)
+        if (read(ends[0], block, BLOCK) <= 0)
+            _exit(0);
+    FOR_A_WHILE ()
+        CHECK(writev(ends[1], &(struct iovec){block, BLOCK}, 1) > 0);
+    close(ends[1]);
+    reap(child);
+}
+
+/* A blocked receive that has a part of its data must go on waiting. */
+static void partial_receives(void)
+{
+    int stream[2];
+    char bytes[4];
+    CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, stream));
+    pid_t child = fork();
+    for (int i = 0; child == 0; i++) {
+        if (i == 80 || write(stream[1], "ab", 2) != 2)
+            _exit(0);
+        usleep(5000);
+    }
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof bytes}, .msg_iovlen = 1};
+    for (int i = 0; i < 20; i++)
+        CHECK(recvmsg(stream[0], &message, MSG_WAITALL) == sizeof bytes);
+    CHECK(!setsockopt(stream[0], SOL_SOCKET, SO_RCVLOWAT, &(int){sizeof bytes}, sizeof(int)));
+    for (int i = 0; i < 20; i++)
+        CHECK(read(stream[0], bytes, sizeof bytes) == sizeof bytes);
+    reap(child);
+}
+
 static void own_debugger(void)
 {
     pid_t child = fork();
@@ -311,6 +359,9 @@ int main(int argc, char **argv)
         {"signals", counted_signals},
         {"transfers", long_transfers},
         {"debugger", own_debugger},
+        {"receives", partial_receives},
+        {"datagrams", short_datagrams},
+        {"writev", gathered_writes},
     };
     for (size_t i = 0; argc == 2 && i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(argv[1], modes[i].name) == 0) {

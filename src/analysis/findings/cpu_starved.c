@@ -20,15 +20,18 @@ void find_cpu_starvation(struct overview *overview)
         copy_text_part(command, text_starts_with(command, "process ") ? strlen(command) : strcspn(command, " "));
     bool is_own_doing = share_of(runs->cpu, runs->wall * run->cores) >= SATURATED;
     overview_add_finding(
-        overview, (struct finding){
-                      "cpu-starved",
-                      is_own_doing ? SEVERITY_NOTE : SEVERITY_PROBLEM,
-                      format_text("%s waited %s for a core while it used %s of CPU time.", path_base_name(program),
-                                  format_duration(runs->runnable).text, format_duration(runs->cpu).text),
-                      is_own_doing ? format_text("It has more busy threads than its %" PRIu32
-                                                 " core%s, so fewer threads would do as well.",
-                                                 run->cores, run->cores == 1 ? "" : "s")
-                                   : copy_text("Other programs or a CPU quota took the cores, or its threads came in "
-                                               "bursts, so its wall time is longer than it need be."),
-                  });
+        overview,
+        (struct finding){
+            "cpu-starved",
+            is_own_doing ? SEVERITY_NOTE : SEVERITY_PROBLEM,
+            format_text("%s waited %s for a core while it used %s of CPU time.", path_base_name(program),
+                        format_duration(runs->runnable).text, format_duration(runs->cpu).text),
+            is_own_doing
+                ? format_text("It has more busy threads than its %" PRIu32
+                              " core%s, so fewer threads would do as well.",
+                              run->cores, run->cores == 1 ? "" : "s")
+                : copy_text(
+                      "Other programs, a CPU quota or a virtual machine's host took the cores, or its threads came in "
+                      "bursts, so its wall time is longer than it need be."),
+        });
 }

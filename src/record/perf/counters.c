@@ -12,7 +12,7 @@
 #include "record/proc.h"
 
 enum {
-    LARGEST_RING = 4 << 20,
+    LARGEST_RING = 8 << 20,
     SMALLEST_RING = 32 << 10,
     ALL_RINGS = 128 << 20,
     SMALLEST_STACK_COPY = 4 << 10,

@@ -9,8 +9,9 @@
 enum {
     /* With more threads than this, the quiet ones are looked at only when their process's clock gives a reason. */
     FEW_THREADS = 32,
-    /* Up to this many keep their files open. */
+    /* Up to this many keep their files open, if that leaves enough descriptors for all else. */
     MANY_THREADS = 128,
+    SPARE_DESCRIPTORS = 128,
     /* Looking at all threads of a process gets at most one part in this many of the time. */
     FULL_LOOK_SHARE = 10,
 };
@@ -173,7 +174,7 @@ static void look_at_threads(struct watch *watch, struct watched_process *process
         if (!is_full && watch->now - thread->active_at > QUIET_NS)
             continue;
         size_t reported = look_at_thread(watch, thread);
-        if (watch->roster.by_tid.count > MANY_THREADS)
+        if (watch->roster.by_tid.count > watch->most_open_threads)
             thread_files_close(&thread->files);
         count->reported = reported ?: count->reported;
         count->has_losses |= !reported;
@@ -249,6 +250,8 @@ void census_begin(struct watch *watch)
 {
     thread_files_init(&watch->own_files, getpid(), getpid());
     watch->is_first_tick = true;
+    watch->most_open_threads =
+        MIN(excess((u64)getdtablesize(), SPARE_DESCRIPTORS) / (THREAD_FILE_COUNT + 1), MANY_THREADS);
     if (follows_all(watch))
         roster_add_process(&watch->roster, watch->setup.pid);
     if (watch->setup.is_engine && !watch->setup.is_attached)

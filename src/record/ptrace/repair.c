@@ -2,17 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/major.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
+#include "base/os.h"
+#include "base/text.h"
 #include "record/proc.h"
 #include "record/ptrace/remote_memory.h"
 
 /* The kernel's own results, which only a tracer sees. The third restarts unless a signal handler runs. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
-enum { MEMORY_DEVICES = 1, LARGEST_TRANSFER = 0x7ffff000, SYS_EPOLL_PWAIT2 = 441, SYS_FUTEX_WAITV = 449 };
+enum { LARGEST_TRANSFER = 0x7ffff000, SYS_EPOLL_PWAIT2 = 441, SYS_FUTEX_WAITV = 449 };
 
 bool system_call_was_interrupted(const struct system_call *call)
 {
@@ -62,22 +67,99 @@ static int short_transfer_buffer(const struct system_call *call)
     return is_short ? buffer : -1;
 }
 
-/* Whether only a signal can have cut it short: a file or a read of a pipe ends early for reasons of its own. */
+static u64 message_flags(const struct system_call *call)
+{
+    long number = call->number;
+    return number == SYS_recvfrom || number == SYS_sendto   ? call->arguments[3]
+           : number == SYS_recvmsg || number == SYS_sendmsg ? call->arguments[2]
+                                                            : 0;
+}
+
+/* The same for a call with several buffers, which cannot be continued. */
+static bool is_short_vector(pid_t tid, const struct system_call *call)
+{
+    enum { MOST_BUFFERS = 1024 };
+    struct msghdr message = {.msg_iov = (struct iovec *)call->arguments[1], .msg_iovlen = call->arguments[2]};
+    bool has_message =
+        call->number == SYS_sendmsg || (call->number == SYS_recvmsg && (message_flags(call) & MSG_WAITALL));
+    if (call->result <= 0 ||
+        !(has_message ? remote_read(tid, call->arguments[1], &message, sizeof message) : call->number == SYS_writev))
+        return false;
+    struct iovec buffers[MOST_BUFFERS];
+    size_t count =
+        remote_read(tid, (u64)message.msg_iov, buffers, MIN(message.msg_iovlen, MOST_BUFFERS) * sizeof *buffers) /
+        sizeof *buffers;
+    u64 wanted = 0;
+    for (size_t i = 0; i < count; i++)
+        wanted += buffers[i].iov_len;
+    return (u64)call->result < MIN(wanted, LARGEST_TRANSFER);
+}
+
+static char *descriptor_path(pid_t tid, const struct system_call *call)
+{
+    return format_text("/proc/%d/fd/%d", tid, (int)call->arguments[0]);
+}
+
+static bool is_stream_socket(const char *path)
+{
+    char protocol[32] = "";
+    return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
+           (text_equals(protocol, "UNIX-STREAM") || strstr(protocol, "TCP"));
+}
+
+static bool is_terminal(const struct stat *file)
+{
+    unsigned driver = major(file->st_rdev);
+    return S_ISCHR(file->st_mode) &&
+           (driver == TTY_MAJOR || driver == TTYAUX_MAJOR || driver == UNIX98_PTY_SLAVE_MAJOR);
+}
+
+/* Whether only a signal can have cut it short. A file, a datagram or a read of a pipe ends early by itself. */
 static bool would_have_gone_on(pid_t tid, const struct system_call *call)
 {
     if (call->number == SYS_getrandom)
         return true;
-    SCOPED_FREE char *path = format_text("/proc/%d/fd/%d", tid, (int)call->arguments[0]);
+    SCOPED_FREE char *path = descriptor_path(tid, call);
     struct stat file;
-    if (stat(path, &file) || S_ISREG(file.st_mode) || S_ISBLK(file.st_mode))
+    if (stat(path, &file))
         return false;
     /* /dev/zero, /dev/full, /dev/random and /dev/urandom. */
     if (call->number == SYS_read)
-        return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES && minor(file.st_rdev) >= 5 &&
+        return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEM_MAJOR && minor(file.st_rdev) >= 5 &&
                minor(file.st_rdev) <= 9;
+    bool is_stream = system_call_receives(call)
+                         ? is_stream_socket(path)
+                         : S_ISSOCK(file.st_mode) || S_ISFIFO(file.st_mode) || is_terminal(&file);
     SCOPED_FREE char *info = format_text("fdinfo/%d", (int)call->arguments[0]);
-    return !(proc_field(tid, info, "flags", 8) & O_NONBLOCK) &&
-           (call->number == SYS_write || !(call->arguments[3] & MSG_DONTWAIT));
+    return is_stream && !(proc_field(tid, info, "flags", 8) & O_NONBLOCK) && !(message_flags(call) & MSG_DONTWAIT);
+}
+
+/* A socket may be set to gather several bytes before it returns any. Only a copy of its descriptor can tell. */
+static bool socket_returns_at_once(pid_t pid, const struct system_call *call)
+{
+    SCOPED_DESCRIPTOR int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    SCOPED_DESCRIPTOR int copy = (int)syscall(SYS_pidfd_getfd, process, (int)call->arguments[0], 0);
+    int least = 0;
+    return !getsockopt(copy, SOL_SOCKET, SO_RCVLOWAT, &least, &(socklen_t){sizeof least}) && least == 1;
+}
+
+bool system_call_holds_no_data(pid_t pid, pid_t tid, const struct system_call *call)
+{
+    if (system_call_only_waits(call) || call->number == SYS_accept || call->number == SYS_accept4)
+        return true;
+    SCOPED_FREE char *path = descriptor_path(tid, call);
+    struct stat file;
+    if (!system_call_receives(call) || (message_flags(call) & MSG_WAITALL) || stat(path, &file))
+        return false;
+    /* Where spent is itself in a sandbox, these young calls might kill it. */
+    return S_ISFIFO(file.st_mode) || (S_ISSOCK(file.st_mode) && !proc_field(getpid(), "status", "Seccomp", 10) &&
+                                      socket_returns_at_once(pid, call));
+}
+
+bool has_own_sandbox(pid_t tid)
+{
+    return proc_field(tid, "status", "Seccomp", 10) != proc_field(getpid(), "status", "Seccomp", 10) ||
+           proc_field(tid, "status", "Seccomp_filters", 10) != proc_field(getpid(), "status", "Seccomp_filters", 10);
 }
 
 static bool has_signal_to_handle(pid_t tid)
@@ -104,16 +186,19 @@ enum repair repair_system_call(struct tracee_stop *stop, u64 spare_code)
         return REPAIR_NONE;
     /* This also covers a signal that the thread ignores, which interrupts it only because it is traced. A close that
      * says EINTR has closed. */
-    if (call.result == -EINTR && call.number != SYS_close) {
+    bool has_failed = call.result == -EINTR && call.number != SYS_close;
+    /* The kernel would go on with restart_syscall, which a program's seccomp filter may punish. */
+    if (has_failed || (call.result == -ERESTART_RESTARTBLOCK && stop->is_ours && has_own_sandbox(stop->tid))) {
         arch_set_result(&stop->registers, -ERESTARTNOHAND);
         tracee_set_registers(stop);
         return REPAIR_RESTARTED;
     }
     int buffer = short_transfer_buffer(&call);
-    if (buffer < 0 || !stop->is_ours || !would_have_gone_on(stop->tid, &call) || has_signal_to_handle(stop->tid))
+    if (!stop->is_ours || (buffer < 0 && !is_short_vector(stop->tid, &call)) || !would_have_gone_on(stop->tid, &call) ||
+        has_signal_to_handle(stop->tid))
         return REPAIR_NONE;
     struct continuation_frame frame;
-    if (!place_continuation(stop->tid, spare_code) ||
+    if (buffer < 0 || !place_continuation(stop->tid, spare_code) ||
         (arch_continue_transfer(&stop->registers, spare_code, buffer, &frame) &&
          !remote_write(stop->tid, frame.address, frame.words, sizeof frame.words)))
         return REPAIR_IMPOSSIBLE;

@@ -22,3 +22,7 @@ bool system_call_only_waits(const struct system_call *call);
 bool system_call_receives(const struct system_call *call);
 /* Whether a restart of it ends when it would have ended anyway. Otherwise a timeout starts over. */
 bool system_call_keeps_deadline(const struct system_call *call);
+/* Whether a blocked call is sure to have moved nothing yet, so that a stop cannot make it return early. */
+bool system_call_holds_no_data(pid_t pid, pid_t tid, const struct system_call *call);
+/* Whether the thread is under a seccomp filter that spent is not. */
+bool has_own_sandbox(pid_t tid);

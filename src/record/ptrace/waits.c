@@ -84,9 +84,10 @@ static bool may_stop_for_registers(const struct watch *watch, const struct watch
                                    const struct system_call *call, u64 now)
 {
     bool has_just_blocked = thread->wait.last_look && now - thread->wait.last_look <= 2 * watch->period;
-    return thread->wait.useless_stops < MOST_USELESS_STOPS &&
-           (system_call_keeps_deadline(call) ||
-            (has_just_blocked && (system_call_only_waits(call) || system_call_receives(call))));
+    bool is_harmless = system_call_keeps_deadline(call) ||
+                       (has_just_blocked && system_call_holds_no_data(thread->process->pid, thread->tid, call));
+    return watch->setup.may_trace && thread->wait.useless_stops < MOST_USELESS_STOPS && is_harmless &&
+           !has_own_sandbox(thread->tid);
 }
 
 /* False if the thread woke before its stack was read. */

@@ -26,6 +26,7 @@ struct watch {
     struct map sanitizers;
     struct map strangers; /* children, of ours or of an attached process, that are not the target's */
     struct thread_files own_files;
+    size_t most_open_threads;
 };
 
 static inline bool watch_times_waits(const struct watch *watch)
