@@ -18,7 +18,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 IS_ROOT = os.geteuid() == 0
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
 PROFILE = "profile.spent"
-WHOLE = r"^(_start|[^;]*clone3?|start_thread);"
+WHOLE = r"^(_start|[^;]*clone3?|libc\.so\.6\+0x\w+);"  # clone3 has a name only in libc's debug file
 PATIENCE = 120
 POINTS = 6  # how far a share of CPU time may be off
 SPLIT = {"work_50$": 50, "work_30$": 30, "work_20$": 20}

@@ -67,8 +67,7 @@ def test_a_makecontext_stack_is_whole():
     ["-no-pie"], ["-static"], ["-static-pie"], ["-Wl,--no-eh-frame-hdr"], ["-fno-asynchronous-unwind-tables"],
     ["-fuse-ld=lld"], ["-fuse-ld=lld", "-no-pie"], ["-fuse-ld=gold"], ["-O0"]], ids=" ".join)
 def test_layouts(engine, flags):
-    if "-fuse-ld=lld" in flags:
-        need("ld.lld")
+    need(*(flag.replace("-fuse-ld=", "ld.") for flag in flags if flag.startswith("-fuse-ld=")))
     stacks_of(program("split.c", *flags)).check({f"main;{name}": share for name, share in SPLIT.items()})
 
 

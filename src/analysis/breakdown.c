@@ -1,5 +1,6 @@
 #include "analysis/breakdown.h"
 
+#include "analysis/call_graph.h"
 #include "analysis/grouping.h"
 #include "base/text.h"
 
@@ -21,9 +22,16 @@ bool key_has_stacks(enum key key)
 
 struct expansion {
     struct grouping *grouping;
-    u32 *frame_rows; /* by frame: its row + 1, once it is known */
     id_vector chain;
 };
+
+static u32 frame_row(struct grouping *grouping, u32 frame)
+{
+    struct breakdown *breakdown = grouping->breakdown;
+    if (!breakdown->frame_rows[frame])
+        breakdown->frame_rows[frame] = grouping_frame_row(grouping, &breakdown->profile->frames.items[frame]);
+    return breakdown->frame_rows[frame];
+}
 
 /* Adds a location's frames under `parent`, outermost first, and returns the last node. */
 static u32 expand_location(struct expansion *expansion, u32 parent, u32 location)
@@ -35,9 +43,7 @@ static u32 expand_location(struct expansion *expansion, u32 parent, u32 location
     bool joins_repeats = breakdown->key == KEY_MODULE || breakdown->key == KEY_CATEGORY;
     while (expansion->chain.count) {
         u32 frame = expansion->chain.items[--expansion->chain.count];
-        if (!expansion->frame_rows[frame])
-            expansion->frame_rows[frame] = grouping_frame_row(expansion->grouping, &frames[frame]) + 1;
-        u32 row = expansion->frame_rows[frame] - 1;
+        u32 row = frame_row(expansion->grouping, frame);
         if (!row || (joins_repeats && breakdown->tree.nodes.items[parent].row == row))
             continue;
         parent = call_tree_child(&breakdown->tree, parent, row);
@@ -65,8 +71,7 @@ static void add_stacks(struct grouping *grouping, const struct weight *weights)
             is_needed[id] = is_needed[nodes[id].parent] = true;
 
     SCOPED_FREE u32 *tree_nodes = NEW_ARRAY(u32, profile->nodes.count);
-    SCOPED_FREE u32 *frame_rows = NEW_ARRAY(u32, profile->frames.count);
-    struct expansion expansion = {grouping, frame_rows};
+    struct expansion expansion = {grouping};
     for (size_t id = 0; id < profile->nodes.count; id++) {
         if (id && is_needed[id])
             tree_nodes[id] = expand_location(&expansion, tree_nodes[nodes[id].parent], nodes[id].location);
@@ -83,6 +88,31 @@ static void add_contexts(struct grouping *grouping, const struct weight *weights
         if (!weight_is_zero(weight))
             add_weight(grouping,
                        call_tree_child(&grouping->breakdown->tree, 0, grouping_context_row(grouping, context)), weight);
+    }
+}
+
+/* A call comes from the innermost of inlined functions, as in a stack, and goes to the outermost. */
+static void add_counted_arcs(struct grouping *grouping, u32 metric)
+{
+    struct breakdown *breakdown = grouping->breakdown;
+    const struct profile *profile = breakdown->profile;
+    SCOPED(map_deinit) struct map places = {0};
+    EACH_ROW (counted, &profile->arcs) {
+        if (counted->metric && (counted->metric != metric || breakdown->has_stacks))
+            continue;
+        u32 entry = profile->locations.items[counted->callee].frame;
+        while (profile->frames.items[entry].caller)
+            entry = profile->frames.items[entry].caller;
+        u32 caller = counted->caller ? frame_row(grouping, profile->locations.items[counted->caller].frame) : 0,
+            callee = frame_row(grouping, entry);
+        if (!map_get(&places, pair_key(caller, callee))) {
+            vector_push(&breakdown->counted, (struct arc){caller, callee});
+            map_put(&places, pair_key(caller, callee), breakdown->counted.count);
+        }
+        struct arc *arc = &breakdown->counted.items[map_get(&places, pair_key(caller, callee)) - 1];
+        u64 *sum = counted->metric ? &arc->total.value : &arc->calls;
+        *sum += MIN(counted->value, UINT64_MAX - *sum);
+        breakdown->has_calls |= !counted->metric;
     }
 }
 
@@ -103,7 +133,7 @@ static int compare_rows(const void *left, const void *right, void *all_rows)
 {
     const struct row *a = (const struct row *)all_rows + *(const u32 *)left,
                      *b = (const struct row *)all_rows + *(const u32 *)right;
-    return COMPARE(b->self.value, a->self.value) ?: COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
+    return COMPARE(b->self.value, a->self.value) ?: COMPARE(b->total.value, a->total.value) ?: COMPARE(b->calls, a->calls) ?: COMPARE(a, b);
 }
 
 static void sort_rows(struct breakdown *breakdown)
@@ -122,11 +152,25 @@ static void sort_rows(struct breakdown *breakdown)
     }
     EACH_ROW (node, &breakdown->tree.nodes)
         node->row = place[node->row];
+    VECTOR_EACH (arc, &breakdown->counted) {
+        arc->caller = place[arc->caller];
+        arc->callee = place[arc->callee];
+    }
+    for (size_t frame = 0; frame < breakdown->profile->frames.count; frame++)
+        breakdown->frame_rows[frame] = place[breakdown->frame_rows[frame]];
 }
 
 void breakdown_init(struct breakdown *breakdown, const struct selected *selected, enum key key)
 {
-    *breakdown = (struct breakdown){.profile = selected->profile, .key = key};
+    const struct profile *profile = selected->profile;
+    const struct metric *metric = &profile->metrics.items[selected->metric];
+    /* Counted arcs have neither times nor stacks, so no selection can be applied to them. */
+    bool uses_arcs = selected->is_everything && (key == KEY_FUNCTION || key == KEY_NAME);
+    *breakdown =
+        (struct breakdown){.profile = profile, .key = key, .frame_rows = NEW_ARRAY(u32, profile->frames.count)};
+    breakdown->has_stacks = metric->flags & METRIC_HAS_STACKS;
+    breakdown->has_totals = breakdown->has_stacks || uses_arcs || !key_has_stacks(key);
+    breakdown->totals_are_estimates = uses_arcs && !(metric->flags & (METRIC_HAS_STACKS | METRIC_HAS_ARCS));
     call_tree_init(&breakdown->tree);
     SCOPED(grouping_deinit) struct grouping grouping;
     grouping_init(&grouping, breakdown);
@@ -134,8 +178,12 @@ void breakdown_init(struct breakdown *breakdown, const struct selected *selected
         add_stacks(&grouping, selected->nodes);
     else
         add_contexts(&grouping, selected->contexts);
+    if (uses_arcs)
+        add_counted_arcs(&grouping, selected->metric);
     call_tree_finish(&breakdown->tree);
     sum_rows(breakdown);
+    if (breakdown->counted.count)
+        call_graph_complete(breakdown, metric);
     sort_rows(breakdown);
 }
 
@@ -144,6 +192,8 @@ void breakdown_deinit(struct breakdown *breakdown)
     vector_deinit(&breakdown->rows);
     call_tree_deinit(&breakdown->tree);
     arena_deinit(&breakdown->names);
+    vector_deinit(&breakdown->counted);
+    free(TAKE(breakdown->frame_rows));
 }
 
 /* "parse" is what people call "ns::parse<int>(char const*)". */

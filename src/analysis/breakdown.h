@@ -29,6 +29,8 @@ struct row {
     enum function_kind kind;
     enum category category;
     struct weight self, total; /* recursion counts once */
+    u64 calls;                 /* 0 if none were counted */
+    u32 cycle;                 /* numbers the rows that call each other, by counted arcs; else 0 */
 };
 
 struct breakdown {
@@ -36,11 +38,21 @@ struct breakdown {
     enum key key;
     VECTOR(struct row) rows; /* from 1, largest self first */
     struct call_tree tree;
+    u32 *frame_rows; /* by frame, where that was met */
     struct arena names;
+    arc_vector counted; /* the profile's own arcs; see analysis/call_graph.h */
+    u32 cycle_count;
+    bool has_stacks, has_totals, totals_are_estimates, has_calls;
 };
 
 void breakdown_init(struct breakdown *breakdown, const struct selected *selected, enum key key);
 void breakdown_deinit(struct breakdown *breakdown);
+
+/* A file that states what a call cost does not say how much of that was the callee's own. */
+static inline bool arc_has_self(const struct breakdown *breakdown, const struct arc *arc)
+{
+    return breakdown->has_stacks || (breakdown->totals_are_estimates && !arc->is_timeless);
+}
 
 /* The rows that a user means by `name`: those called exactly that, or else the one function that it is a part of. */
 MUST_USE struct error *breakdown_find(const struct breakdown *breakdown, const char *name, id_vector *rows);

@@ -68,13 +68,6 @@ void call_tree_finish(struct call_tree *tree)
     tree->nodes.count = tree->nodes.capacity = ordered[0].end;
 }
 
-static int compare_arcs(const void *left, const void *right)
-{
-    const struct arc *a = left, *b = right;
-    return COMPARE(b->total.value, a->total.value)
-               ?: COMPARE(pair_key(a->caller, a->callee), pair_key(b->caller, b->callee));
-}
-
 void call_tree_arcs(const struct call_tree *tree, arc_vector *arcs)
 {
     SCOPED(map_deinit) struct map known = {0};
@@ -94,7 +87,6 @@ void call_tree_arcs(const struct call_tree *tree, arc_vector *arcs)
             counted_until[number] = node->end;
         }
     }
-    vector_sort(arcs, compare_arcs);
 }
 
 void call_tree_callers(const struct call_tree *tree, const id_vector *rows, struct call_tree *callers)

@@ -30,10 +30,11 @@ void call_tree_deinit(struct call_tree *tree);
 struct arc {
     u32 caller, callee;        /* rows */
     struct weight self, total; /* the callee's, under this caller; a recursive arc counts once */
+    u64 calls;
+    bool is_timeless; /* it closes a cycle in a profile without stacks, so its cost is unknown */
 };
 typedef VECTOR(struct arc) arc_vector;
 
-/* Largest total first. */
 void call_tree_arcs(const struct call_tree *tree, arc_vector *arcs);
 /* A finished tree whose roots are the chosen rows and whose children are their callers. */
 void call_tree_callers(const struct call_tree *tree, const id_vector *rows, struct call_tree *callers);

@@ -157,6 +157,14 @@ static void sum_samples(const struct selection *selection, const struct filter *
     }
 }
 
+struct error *require_stacks(const struct metric *metric, const char *who_needs)
+{
+    if (metric->flags & METRIC_HAS_STACKS)
+        return NULL;
+    return error_advise(error_failure("%s whole stacks, and this profile has only single calls", who_needs),
+                        "See those with: spent report --graph");
+}
+
 struct error *select_samples(const struct profile *profile, const struct selection *selection,
                              struct selected *selected)
 {
@@ -165,6 +173,8 @@ struct error *select_samples(const struct profile *profile, const struct selecti
     if (selection->has_time_range && !(profile->metrics.items[selected->metric].flags & METRIC_HAS_TIMES))
         return error_advise(error_failure("this profile does not say when its samples were taken"),
                             "Leave out --time.");
+    if (selection->patterns[PATTERN_FOCUS] || selection->patterns[PATTERN_IGNORE])
+        TRY(require_stacks(&profile->metrics.items[selected->metric], "--focus and --ignore need"));
     SCOPED(filter_deinit) struct filter filter = {0};
     TRY(filter_init(&filter, profile, selection));
 

@@ -53,3 +53,5 @@ struct selected {
 MUST_USE struct error *select_samples(const struct profile *profile, const struct selection *selection,
                                       struct selected *selected);
 void selected_deinit(struct selected *selected);
+/* `who_needs` starts the error's sentence: "--tree needs". */
+MUST_USE struct error *require_stacks(const struct metric *metric, const char *who_needs);

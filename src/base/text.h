@@ -37,7 +37,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 
 /* Short figures for people. The result is a value, so `format_count(n).text` can be an argument. */
 struct figure {
-    char text[40];
+    char text[56];
 };
 struct figure format_count(u64 count);             /* 1,234,567 */
 struct figure format_duration(u64 ns);             /* 2.41 s, 310 ms */

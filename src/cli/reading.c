@@ -103,7 +103,8 @@ static struct error *load_inputs(const struct arguments *arguments, struct profi
         vector_push(&paths, copy_text(*operand));
     if (!paths.count)
         vector_push(&paths, copy_text(DEFAULT_PROFILE_PATH));
-    return profile_load_files(paths.items, paths.count, profile);
+    return profile_load_files(paths.items, paths.count, &(struct load_options){arguments_value(arguments, "binary")},
+                              profile);
 }
 
 struct error *reading_open(struct reading *reading, const struct arguments *arguments)

@@ -12,6 +12,10 @@ extern const struct option_spec selection_options[];
     {                                                                                                                  \
         "input", 'i', "FILE", "read FILE, like a FILE given without -i"                                                \
     }
+#define BINARY_OPTION                                                                                                  \
+    {                                                                                                                  \
+        "binary", 0, "PROGRAM", "the program that wrote a gmon.out"                                                    \
+    }
 #define KEY_OPTION                                                                                                     \
     {                                                                                                                  \
         "by", 0, "KEY", "function (the default), module, line, thread, process, category or state"                     \

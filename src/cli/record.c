@@ -95,7 +95,7 @@ static struct error *print_result(const struct output *output, const char *metri
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
     lseek(output->descriptor, 0, SEEK_SET);
-    TRY(profile_load_descriptor(output->descriptor, output->path, &profile));
+    TRY(profile_load_descriptor(output->descriptor, output->path, &(struct load_options){0}, &profile));
     SCOPED(overview_deinit) struct overview overview;
     TRY(overview_init(&overview, &profile, &(struct selection){.metric = metric}));
     struct terminal terminal = terminal_for(stderr);

@@ -1,3 +1,4 @@
+#include "analysis/call_graph.h"
 #include "cli/reading.h"
 #include "cli/verb.h"
 #include "render/data_report.h"
@@ -17,6 +18,7 @@ static const struct option_spec report_options[] = {
     {"limit", 'n', "ROWS", "show this many rows, 0 for all (default: a screenful)"},
     {"min-percent", 0, "PERCENT", "leave smaller parts out of a tree or graph (default: 0.5)"},
     INPUT_OPTION,
+    BINARY_OPTION,
     HELP_OPTION,
     {0},
 };
@@ -46,14 +48,15 @@ struct report {
 
 static void print_body(const struct report *report, const struct text_options *options, const struct terminal *terminal)
 {
-    if (report->callees.count) {
+    /* Counts belong to single calls, which a tree of callers has no place for. */
+    if (report->callees.count && report->breakdown->has_stacks && !report->breakdown->has_calls) {
         SCOPED(call_tree_deinit) struct call_tree callers;
         call_tree_callers(&report->breakdown->tree, &report->callees, &callers);
         print_tree(report->overview, report->breakdown, &callers, options, terminal);
     } else if (arguments_value(report->arguments, "tree")) {
         print_tree(report->overview, report->breakdown, &report->breakdown->tree, options, terminal);
-    } else if (arguments_value(report->arguments, "graph")) {
-        print_graph(report->overview, report->breakdown, options, terminal);
+    } else if (report->callees.count || arguments_value(report->arguments, "graph")) {
+        print_graph(report->overview, report->breakdown, &report->callees, options, terminal);
     } else {
         print_rows(report->overview, report->breakdown, options, terminal);
     }
@@ -64,7 +67,7 @@ static void print_text(const struct report *report, const struct text_options *o
     print_header(report->overview, terminal);
     print_categories(report->overview, terminal);
     putchar('\n');
-    if (!weight_is_zero(report->overview->selected.total)) {
+    if (report->breakdown->rows.count > 1) {
         print_body(report, options, terminal);
         if (report->overview->findings.count)
             putchar('\n');
@@ -91,7 +94,7 @@ static void write_data(const struct report *report, void (*write)(const struct r
     SCOPED(vector_deinit) arc_vector arcs = {0};
     bool wants_arcs = report->callees.count || arguments_value(report->arguments, "graph");
     if (wants_arcs)
-        call_tree_arcs(&report->breakdown->tree, &arcs);
+        breakdown_arcs(report->breakdown, &arcs);
     if (report->callees.count)
         keep_arcs_into(&report->callees, &arcs);
     write(&(struct report_data){report->overview, report->breakdown, wants_arcs ? &arcs : NULL,
@@ -116,6 +119,10 @@ static struct error *run_report(const struct arguments *arguments, int *status)
 
     SCOPED(reading_deinit) struct reading reading = {0};
     TRY(reading_open(&reading, arguments));
+    if (arguments_value(arguments, "tree"))
+        TRY(require_stacks(overview_metric(&reading.overview), "--tree needs"));
+    if (key != KEY_FUNCTION && (callee || arguments_value(arguments, "graph")))
+        TRY(require_stacks(overview_metric(&reading.overview), "a graph of anything but functions needs"));
     SCOPED(breakdown_deinit) struct breakdown other = {0};
     if (key != KEY_FUNCTION)
         breakdown_init(&other, &reading.overview.selected, key);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "format/input.h"
+#include "format/load.h"
 #include "model/builder.h"
 
 struct importer {
     /* Tells the format by the first bytes of a file. */
     bool (*recognises)(struct cursor head);
     /* Fills an empty profile. Where only a part is good it keeps that and adds a warning note. */
-    struct error *(*read)(struct input *input, struct builder *builder);
+    struct error *(*read)(struct input *input, const struct load_options *options, struct builder *builder);
 };
 
-extern const struct importer spent_importer;
+extern const struct importer spent_importer, gmon_importer, callgrind_importer;

@@ -10,9 +10,9 @@
 
 enum { HEAD_SIZE = 4096 };
 
-static const struct importer *const importers[] = {&spent_importer};
+static const struct importer *const importers[] = {&spent_importer, &gmon_importer, &callgrind_importer};
 
-static struct error *import(struct input *input, struct builder *builder)
+static struct error *import(struct input *input, const struct load_options *options, struct builder *builder)
 {
     struct cursor head = input_peek(input, HEAD_SIZE);
     if (!head.left)
@@ -20,7 +20,7 @@ static struct error *import(struct input *input, struct builder *builder)
     for (size_t i = 0; i < COUNT_OF(importers); i++) {
         if (!importers[i]->recognises(head))
             continue;
-        TRY(importers[i]->read(input, builder));
+        TRY(importers[i]->read(input, options, builder));
         struct error *error = profile_validate(builder->profile);
         if (error)
             return error_prefix(error, "it is damaged");
@@ -31,12 +31,13 @@ static struct error *import(struct input *input, struct builder *builder)
                         "Record a profile with: spent -- COMMAND");
 }
 
-struct error *profile_load_descriptor(int descriptor, const char *name, struct profile *profile)
+struct error *profile_load_descriptor(int descriptor, const char *name, const struct load_options *options,
+                                      struct profile *profile)
 {
     SCOPED(input_deinit) struct input input = {.name = name, .descriptor = descriptor};
     SCOPED(builder_deinit) struct builder builder;
     builder_init(&builder, profile);
-    struct error *error = import(&input, &builder);
+    struct error *error = import(&input, options, &builder);
     if (input.failure) {
         error_destroy(error);
         return error_from_errno(input.failure, "cannot read %s", name);
@@ -44,13 +45,13 @@ struct error *profile_load_descriptor(int descriptor, const char *name, struct p
     return error ? error_prefix(error, "cannot read %s", name) : NULL;
 }
 
-static struct error *load_file(const char *path, struct profile *profile)
+static struct error *load_file(const char *path, const struct load_options *options, struct profile *profile)
 {
     if (text_equals(path, "-"))
-        return profile_load_descriptor(STDIN_FILENO, "standard input", profile);
+        return profile_load_descriptor(STDIN_FILENO, "standard input", options, profile);
     SCOPED_DESCRIPTOR int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (descriptor >= 0)
-        return profile_load_descriptor(descriptor, path, profile);
+        return profile_load_descriptor(descriptor, path, options, profile);
     int cause = errno;
     struct error *error = error_from_errno(cause, "cannot open %s", path);
     if (cause == EACCES)
@@ -59,16 +60,17 @@ static struct error *load_file(const char *path, struct profile *profile)
     return cause == ENOENT ? error_advise(error, "Name a profile, or record one with: spent -- COMMAND") : error;
 }
 
-struct error *profile_load_files(char *const *paths, size_t count, struct profile *profile)
+struct error *profile_load_files(char *const *paths, size_t count, const struct load_options *options,
+                                 struct profile *profile)
 {
     if (count == 1)
-        return load_file(paths[0], profile);
+        return load_file(paths[0], options, profile);
     SCOPED(builder_deinit) struct builder builder;
     builder_init(&builder, profile);
     for (size_t i = 0; i < count; i++) {
         SCOPED(profile_deinit) struct profile part;
         profile_init(&part);
-        TRY(load_file(paths[i], &part));
+        TRY(load_file(paths[i], options, &part));
         builder_merge(&builder, &part);
     }
     struct error *error = profile_validate(profile);

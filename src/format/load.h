@@ -3,9 +3,15 @@
 
 #include "model/profile.h"
 
+struct load_options {
+    const char *binary; /* the program that wrote a gmon.out, or NULL */
+};
+
 /* `profile` is initialised and empty; the caller deinitialises it whatever the result. */
-MUST_USE struct error *profile_load_descriptor(int descriptor, const char *name, struct profile *profile);
+MUST_USE struct error *profile_load_descriptor(int descriptor, const char *name, const struct load_options *options,
+                                               struct profile *profile);
 /* Whether the file is in spent's own format. */
 bool is_recording(const char *path);
 /* Merges several files. The path "-" is standard input. */
-MUST_USE struct error *profile_load_files(char *const *paths, size_t count, struct profile *profile);
+MUST_USE struct error *profile_load_files(char *const *paths, size_t count, const struct load_options *options,
+                                          struct profile *profile);

@@ -219,8 +219,9 @@ static bool all_runs_complete(const struct profile *profile)
     return true;
 }
 
-static struct error *read_spent(struct input *input, struct builder *builder)
+static struct error *read_spent(struct input *input, const struct load_options *options, struct builder *builder)
 {
+    (void)options;
     TRY(read_header(input));
     SCOPED_FREE struct reader *reader = NEW(struct reader);
     reader->profile = builder->profile;

@@ -16,9 +16,11 @@ static u32 merge_metric(struct builder *builder, const struct metric *metric)
 {
     struct profile *profile = builder->profile;
     EACH_ROW (known, &profile->metrics) {
-        if (known->name != metric->name || known->unit != metric->unit)
+        /* Stacks and arcs cannot be added to each other. */
+        if (known->name != metric->name || known->unit != metric->unit ||
+            ((known->flags ^ metric->flags) & (METRIC_HAS_STACKS | METRIC_HAS_ARCS)))
             continue;
-        /* The sum has stacks or times only if both parts do, and is exact only if both are. */
+        /* The sum has times only if both parts do, and is exact only if both are. */
         known->flags &= metric->flags | METRIC_IS_DEFAULT;
         if (known->kind != metric->kind)
             known->kind = METRIC_ESTIMATED;

@@ -18,6 +18,8 @@
 #define CPU_METRIC "cpu"
 #define WALL_METRIC "wall"
 #define NANOSECONDS "ns"
+/* The callgrind format needs a number of calls for every arc. This description says that they are none. */
+#define CALLGRIND_CALLS_ARE_SAMPLES "Note: calls were not counted; the numbers of calls are numbers of samples"
 
 /* Why a stack is cut, or time is unsampled. A context holds it as the label "reason". */
 enum reason {
@@ -58,6 +60,7 @@ struct profile {
     VECTOR(struct run) runs;
     VECTOR(struct note) notes;
     VECTOR(struct loss) losses;
+    VECTOR(struct counted_arc) arcs;
     struct sample_store samples;
 };
 

@@ -107,6 +107,7 @@ enum metric_flag {
     METRIC_HAS_STACKS = 1 << 0,
     METRIC_HAS_TIMES = 1 << 1,
     METRIC_IS_DEFAULT = 1 << 2,
+    METRIC_HAS_ARCS = 1 << 3, /* the cost of each call, where there are no stacks */
 };
 
 struct metric {
@@ -144,6 +145,14 @@ struct note {
 /* Samples that were taken and never arrived. */
 struct loss {
     u64 time, samples;
+};
+
+/* Calls from one location to another: how many, or with a metric what they cost, their callees included. */
+struct counted_arc {
+    u64 value;
+    u32 caller; /* 0 if it is unknown */
+    u32 callee;
+    u32 metric, context;
 };
 
 struct sample {

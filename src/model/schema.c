@@ -63,6 +63,10 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
         NUMBER(note, kind), TEXT(note, text)}},
     [TABLE_LOSSES] = {ROWS(loss, losses), .number = 14, .columns = {
         NUMBER(loss, time), NUMBER(loss, samples)}},
+    [TABLE_ARCS] = {ROWS(counted_arc, arcs), .number = 16, .columns = {
+        MAY_REFER(counted_arc, caller, TABLE_LOCATIONS), REFERS(counted_arc, callee, TABLE_LOCATIONS),
+        MAY_REFER(counted_arc, metric, TABLE_METRICS), NUMBER(counted_arc, value),
+        MAY_REFER(counted_arc, context, TABLE_CONTEXTS)}},
     [TABLE_SAMPLES] = {ROWS(sample, samples), .number = 15, .columns = {
         NUMBER(sample, time), MAY_REFER(sample, context, TABLE_CONTEXTS), MAY_REFER(sample, node, TABLE_NODES),
         MAY_REFER(sample, centre, TABLE_NODES), REFERS(sample, metric, TABLE_METRICS), NUMBER(sample, value),

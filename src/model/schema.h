@@ -22,6 +22,7 @@ enum table {
     TABLE_RUNS,
     TABLE_NOTES,
     TABLE_LOSSES,
+    TABLE_ARCS,
     TABLE_SAMPLES,
     TABLE_COUNT,
 };

@@ -54,5 +54,9 @@ struct error *profile_validate(const struct profile *profile)
 {
     EACH_ROW_TABLE (table)
         TRY(check_rows(profile, table, profile_row(profile, table, 1), 1, profile_table(profile, table)->count - 1));
+    u64 calls = 0;
+    EACH_ROW (arc, &profile->arcs)
+        if (!arc->metric && !add_within_limit(&calls, arc->value))
+            return error_failure("its calls add up to more than 63 bits");
     return check_samples(profile);
 }

@@ -25,28 +25,37 @@ static void put_row_name(FILE *file, const struct breakdown *breakdown, u32 row)
     put_text(file, profile_module_name(breakdown->profile, breakdown->rows.items[row].module));
 }
 
-static void put_weights(FILE *file, struct weight self, struct weight total)
+/* A field and what follows it. An unknown number is an empty field. */
+static void put_number(FILE *file, u64 number, bool is_known, char after)
 {
-    fprintf(file, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", self.value, total.value, self.samples);
+    if (is_known)
+        fprintf(file, "%" PRIu64, number);
+    putc(after, file);
 }
 
 static void write_rows(const struct breakdown *breakdown, FILE *file)
 {
-    fputs("name,module,file,self,total,samples\n", file);
+    fputs("name,module,file,self,total,samples,calls\n", file);
     EACH_ROW (row, &breakdown->rows) {
         put_row_name(file, breakdown, ROW_ID(row, &breakdown->rows));
         put_text(file, profile_text(breakdown->profile, row->file));
-        put_weights(file, row->self, row->total);
+        put_number(file, row->self.value, true, ',');
+        put_number(file, row->total.value, breakdown->has_totals, ',');
+        put_number(file, row->self.samples, true, ',');
+        put_number(file, row->calls, row->calls, '\n');
     }
 }
 
 static void write_arcs(const struct breakdown *breakdown, const arc_vector *arcs, FILE *file)
 {
-    fputs("caller,caller_module,callee,callee_module,self,total,samples\n", file);
+    fputs("caller,caller_module,callee,callee_module,self,total,samples,calls\n", file);
     VECTOR_EACH (arc, arcs) {
         put_row_name(file, breakdown, arc->caller);
         put_row_name(file, breakdown, arc->callee);
-        put_weights(file, arc->self, arc->total);
+        put_number(file, arc->self.value, arc_has_self(breakdown, arc), ',');
+        put_number(file, arc->total.value, !arc->is_timeless, ',');
+        put_number(file, arc->self.samples, breakdown->has_stacks, ',');
+        put_number(file, arc->calls, arc->calls, '\n');
     }
 }
 
@@ -54,12 +63,12 @@ static void write_nodes(const struct breakdown *breakdown, FILE *file)
 {
     fputs("node,parent,name,module,self,total,samples\n", file);
     EACH_ROW (node, &breakdown->tree.nodes) {
-        fprintf(file, "%" PRIu32 ",", ROW_ID(node, &breakdown->tree.nodes) - 1);
-        if (node->parent)
-            fprintf(file, "%" PRIu32, node->parent - 1);
-        putc(',', file);
+        put_number(file, ROW_ID(node, &breakdown->tree.nodes) - 1, true, ',');
+        put_number(file, node->parent - 1, node->parent, ',');
         put_row_name(file, breakdown, node->row);
-        put_weights(file, node->self, node->total);
+        put_number(file, node->self.value, true, ',');
+        put_number(file, node->total.value, true, ',');
+        put_number(file, node->self.samples, true, '\n');
     }
 }
 

@@ -16,4 +16,6 @@ void write_json_report(const struct report_data *data, FILE *file);
 /* One table: the arcs or the tree if wanted, else the rows. */
 void write_csv_report(const struct report_data *data, FILE *file);
 /* One line for each stack: root;...;leaf WEIGHT. */
-void write_folded(const struct breakdown *breakdown, FILE *file);
+void write_folded(const struct overview *overview, const struct breakdown *breakdown, FILE *file);
+void write_callgrind(const struct overview *overview, const struct breakdown *functions, FILE *file);
+void write_dot(const struct overview *overview, const struct breakdown *breakdown, FILE *file);

@@ -11,8 +11,9 @@ static void add_frame(struct buffer *stack, const struct breakdown *breakdown, c
         buffer_add_text(stack, "_[k]");
 }
 
-void write_folded(const struct breakdown *breakdown, FILE *file)
+void write_folded(const struct overview *overview, const struct breakdown *breakdown, FILE *file)
 {
+    (void)overview;
     SCOPED_FREE size_t *lengths = NEW_ARRAY(size_t, breakdown->tree.nodes.count);
     SCOPED_BUFFER(stack);
     EACH_ROW (node, &breakdown->tree.nodes) {

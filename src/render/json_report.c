@@ -43,6 +43,8 @@ static void write_rows(struct json *json, const struct breakdown *breakdown)
 {
     const struct profile *profile = breakdown->profile;
     json_text(json, "by", key_name(breakdown->key));
+    if (breakdown->totals_are_estimates)
+        json_bool(json, "totals_are_estimates", true);
     json_begin_array(json, "rows");
     EACH_ROW (row, &breakdown->rows) {
         json_begin_object(json, NULL);
@@ -56,22 +58,28 @@ static void write_rows(struct json *json, const struct breakdown *breakdown)
         json_known_number(json, "line", row->line);
         json_known_number(json, "count", row->members);
         json_number(json, "self", row->self.value);
-        json_number(json, "total", row->total.value);
+        if (breakdown->has_totals)
+            json_number(json, "total", row->total.value);
         json_number(json, "samples", row->self.samples);
+        json_known_number(json, "calls", row->calls);
+        json_known_number(json, "cycle", row->cycle);
         json_end_object(json);
     }
     json_end_array(json);
 }
 
-static void write_arcs(struct json *json, const arc_vector *arcs)
+static void write_arcs(struct json *json, const struct breakdown *breakdown, const arc_vector *arcs)
 {
     json_begin_array(json, "arcs");
     VECTOR_EACH (arc, arcs) {
         json_begin_object(json, NULL);
         json_number(json, "caller", arc->caller);
         json_number(json, "callee", arc->callee);
-        json_number(json, "self", arc->self.value);
-        json_number(json, "total", arc->total.value);
+        if (arc_has_self(breakdown, arc))
+            json_number(json, "self", arc->self.value);
+        if (!arc->is_timeless)
+            json_number(json, "total", arc->total.value);
+        json_known_number(json, "calls", arc->calls);
         json_end_object(json);
     }
     json_end_array(json);
@@ -107,8 +115,10 @@ static void write_quality(struct json *json, const struct overview *overview)
     const struct quality *quality = &overview->quality;
     json_begin_object(json, "quality");
     json_known_text(json, "engine", common_engine(overview->profile));
-    json_number(json, "whole", quality->whole.samples);
-    json_number(json, "cut", quality->cut.samples);
+    if (overview->functions.has_stacks) {
+        json_number(json, "whole", quality->whole.samples);
+        json_number(json, "cut", quality->cut.samples);
+    }
     json_number(json, "lost", overview->selected.lost_samples);
     json_number(json, "unsampled", quality->unsampled.value);
     json_begin_object(json, "reasons");
@@ -151,7 +161,7 @@ void write_json_report(const struct report_data *data, FILE *file)
     write_metrics(&json, overview);
     write_rows(&json, data->breakdown);
     if (data->arcs)
-        write_arcs(&json, data->arcs);
+        write_arcs(&json, data->breakdown, data->arcs);
     if (data->wants_tree)
         write_nodes(&json, &data->breakdown->tree);
     write_quality(&json, overview);

@@ -1,3 +1,4 @@
+#include "analysis/call_graph.h"
 #include "render/table.h"
 #include "render/text_report.h"
 
@@ -9,57 +10,90 @@ struct graph {
     struct text_table table;
 };
 
-static struct table_line line_for(const struct graph *graph, u32 row_id, struct weight self, struct weight total)
+enum { INDEX, TOTAL, SELF, CHILDREN, CALLS, SAMPLES, FIGURE_COUNT };
+
+static struct figure tag_of(const struct graph *graph, u32 row)
+{
+    u32 cycle = graph->breakdown->rows.items[row].cycle, index = graph->index[row];
+    return figure_of("%s%s", cycle ? figure_of(" <cycle %" PRIu32 ">", cycle).text : "",
+                     index ? figure_of(" [%" PRIu32 "]", index).text : "");
+}
+
+static struct table_line line_for(const struct graph *graph, u32 row, const struct arc *weights, bool has_self)
 {
     const struct overview *overview = graph->overview;
-    const struct row *row = &graph->breakdown->rows.items[row_id];
-    return (struct table_line){
-        .figures = {{""},
-                    overview_percent(overview, total.value),
-                    overview_value(overview, self.value),
-                    overview_value(overview, total.value - self.value),
-                    format_count(total.samples)},
-        .indent = "    ",
-        .name = row->name,
-        .tag = graph->index[row_id] ? figure_of(" [%" PRIu32 "]", graph->index[row_id]) : (struct figure){""},
-    };
+    struct table_line line = {.name = graph->breakdown->rows.items[row].name, .tag = tag_of(graph, row)};
+    if (!weights->is_timeless)
+        line.figures[TOTAL] = overview_percent(overview, weights->total.value);
+    if (has_self) {
+        line.figures[SELF] = overview_value(overview, weights->self.value);
+        line.figures[CHILDREN] = overview_value(overview, excess(weights->total.value, weights->self.value));
+    }
+    if (graph->breakdown->has_stacks)
+        line.figures[SAMPLES] = format_count(weights->total.samples);
+    return line;
+}
+
+/* The calls along an arc are shown as a part of all calls of its callee. */
+static void add_neighbour(struct graph *graph, u32 row, const struct arc *arc)
+{
+    struct table_line line = line_for(graph, row, arc, arc_has_self(graph->breakdown, arc));
+    line.indent = "    ";
+    if (arc->calls)
+        line.figures[CALLS] = figure_of("%s/%s", format_count(arc->calls).text,
+                                        format_count(graph->breakdown->rows.items[arc->callee].calls).text);
+    vector_push(&graph->table.lines, line);
 }
 
 static void add_entry(struct graph *graph, u32 row_id)
 {
     const struct row *row = &graph->breakdown->rows.items[row_id];
     vector_push(&graph->table.lines, (struct table_line){.is_rule = true});
-    bool is_recursive = false;
+    const struct arc *recursion = NULL;
     /* The heaviest caller and callee stand next to the function. */
     for (size_t i = graph->callers[row_id].count; i--;) {
         const struct arc *arc = &graph->callers[row_id].items[i];
-        is_recursive |= arc->caller == row_id;
-        if (arc->caller != row_id)
-            vector_push(&graph->table.lines, line_for(graph, arc->caller, arc->self, arc->total));
+        if (arc->caller == row_id)
+            recursion = arc;
+        else
+            add_neighbour(graph, arc->caller, arc);
     }
-    struct table_line own = line_for(graph, row_id, row->self, row->total);
-    own.figures[0] = figure_of("[%" PRIu32 "]", graph->index[row_id]);
-    own.tag = figure_of(" %s%s", own.figures[0].text, is_recursive ? " (recursive)" : "");
-    own.indent = NULL;
+    struct table_line own = line_for(graph, row_id, &(struct arc){.self = row->self, .total = row->total}, true);
+    own.figures[INDEX] = figure_of("[%" PRIu32 "]", graph->index[row_id]);
+    if (recursion && recursion->calls)
+        own.figures[CALLS] =
+            figure_of("%s+%s", format_count(row->calls - recursion->calls).text, format_count(recursion->calls).text);
+    else if (row->calls)
+        own.figures[CALLS] = format_count(row->calls);
+    own.tag = figure_of("%s%s", own.tag.text, recursion ? " (recursive)" : "");
     own.last = profile_module_name(graph->overview->profile, row->module);
     own.style = STYLE_BOLD;
     vector_push(&graph->table.lines, own);
     VECTOR_EACH (arc, &graph->callees[row_id])
         if (arc->callee != row_id)
-            vector_push(&graph->table.lines, line_for(graph, arc->callee, arc->self, arc->total));
+            add_neighbour(graph, arc->callee, arc);
+}
+
+static void offer_entry(const struct graph *graph, u32 row, double least_share, id_vector *entries)
+{
+    u64 all = graph->overview->selected.total.value;
+    if (graph->index[row] || (all && share_of(graph->breakdown->rows.items[row].total.value, all) < least_share))
+        return;
+    vector_push(entries, row);
+    graph->index[row] = (u32)entries->count;
 }
 
 /* Rows in order of their first place in the tree, so that among equal totals a caller comes before its callee. */
-static void list_entries(const struct graph *graph, double least_share, id_vector *entries)
+static void list_entries(const struct graph *graph, double least_share, const id_vector *chosen, id_vector *entries)
 {
-    const struct breakdown *breakdown = graph->breakdown;
-    EACH_ROW (node, &breakdown->tree.nodes) {
-        if (graph->index[node->row] ||
-            share_of(breakdown->rows.items[node->row].total.value, graph->overview->selected.total.value) < least_share)
-            continue;
-        vector_push(entries, node->row);
-        graph->index[node->row] = (u32)entries->count;
-    }
+    VECTOR_EACH (row, chosen)
+        offer_entry(graph, *row, 0, entries);
+    if (chosen->count)
+        return;
+    EACH_ROW (node, &graph->breakdown->tree.nodes)
+        offer_entry(graph, node->row, least_share, entries);
+    for (u32 row = 1; row < graph->breakdown->rows.count; row++)
+        offer_entry(graph, row, least_share, entries);
 }
 
 static int compare_entries(const void *left, const void *right, void *argument)
@@ -70,9 +104,10 @@ static int compare_entries(const void *left, const void *right, void *argument)
     return COMPARE(rows[b].total.value, rows[a].total.value) ?: COMPARE(graph->index[a], graph->index[b]);
 }
 
-static void number_entries(struct graph *graph, const struct text_options *options, id_vector *entries)
+static void number_entries(struct graph *graph, const struct text_options *options, const id_vector *chosen,
+                           id_vector *entries)
 {
-    list_entries(graph, options->least_share, entries);
+    list_entries(graph, options->least_share, chosen, entries);
     if (entries->count)
         qsort_r(entries->items, entries->count, sizeof *entries->items, compare_entries, graph);
     size_t kept = options->most_rows ? MIN(options->most_rows, entries->count) : entries->count;
@@ -81,32 +116,37 @@ static void number_entries(struct graph *graph, const struct text_options *optio
     entries->count = kept;
 }
 
-void print_graph(const struct overview *overview, const struct breakdown *breakdown, const struct text_options *options,
-                 const struct terminal *terminal)
+void print_graph(const struct overview *overview, const struct breakdown *breakdown, const id_vector *chosen,
+                 const struct text_options *options, const struct terminal *terminal)
 {
     size_t row_count = breakdown->rows.count;
     SCOPED_FREE u32 *index = NEW_ARRAY(u32, row_count);
     SCOPED_FREE arc_vector *callers = NEW_ARRAY(arc_vector, row_count);
     SCOPED_FREE arc_vector *callees = NEW_ARRAY(arc_vector, row_count);
-    struct graph graph = {overview, breakdown, index, callers, callees, {.figure_count = 5}};
+    struct graph graph = {overview, breakdown, index, callers, callees, {.figure_count = FIGURE_COUNT}};
     SCOPED(vector_deinit) arc_vector arcs = {0};
-    call_tree_arcs(&breakdown->tree, &arcs);
+    breakdown_arcs(breakdown, &arcs);
     VECTOR_EACH (arc, &arcs) {
         vector_push(&callers[arc->callee], *arc);
         vector_push(&callees[arc->caller], *arc);
     }
     SCOPED(vector_deinit) id_vector entries = {0};
-    number_entries(&graph, options, &entries);
+    number_entries(&graph, options, chosen, &entries);
 
     vector_push(&graph.table.lines,
-                (struct table_line){.figures = {{"index"}, {"total"}, {"self"}, {"children"}, {"samples"}},
+                (struct table_line){.figures = {{"index"},
+                                                {"total"},
+                                                {"self"},
+                                                {"children"},
+                                                figure_of("%s", breakdown->has_calls ? "calls" : ""),
+                                                figure_of("%s", breakdown->has_stacks ? "samples" : "")},
                                     .name = "callers, function, callees",
                                     .last = "module",
                                     .style = STYLE_DIM});
     VECTOR_EACH (row, &entries)
         add_entry(&graph, *row);
     text_table_print(&graph.table, terminal);
-    if (entries.count < row_count - 1)
+    if (!chosen->count && entries.count < row_count - 1)
         terminal_paragraph(terminal, STYLE_DIM, "", "%s smaller entries are left out; --min-percent 0 shows all.",
                            format_count(row_count - 1 - entries.count).text);
 

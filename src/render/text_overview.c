@@ -41,7 +41,8 @@ static void add_totals(const struct overview *overview, struct buffer *text)
         add_counted(text, overview->process_count, "process", "processes");
     if (overview->thread_count > MAX(overview->process_count, 1))
         add_counted(text, overview->thread_count, "thread", "threads");
-    add_counted(text, selected->total.samples, "sample", "samples");
+    if (overview_metric(overview)->kind != METRIC_EXACT)
+        add_counted(text, selected->total.samples, "sample", "samples");
     if (overview->quality.cut.samples)
         buffer_printf(text, " (%s cut)", format_count(overview->quality.cut.samples).text);
     else if (selected->total.samples && (overview_metric(overview)->flags & METRIC_HAS_STACKS))
@@ -163,8 +164,9 @@ static void print_thinness(const struct overview *overview, const struct termina
     bool is_explained = !samples && overview->quality.by_reason[REASON_FORBIDDEN].value;
     if (samples >= ENOUGH_SAMPLES || is_explained || overview_metric(overview)->kind != METRIC_SAMPLED)
         return;
-    const char *advice =
-        overview->selected.is_everything ? "Give the program more to do, or raise -F." : "Widen the selection.";
+    const char *advice = !overview->selected.is_everything ? "Widen the selection."
+                         : overview->functions.has_stacks  ? "Give the program more to do, or raise -F."
+                                                           : "Give the program more to do.";
     /* The 95% margin of a share of one half. */
     if (samples)
         terminal_paragraph(terminal, STYLE_WARNING, "",
@@ -185,6 +187,13 @@ void print_caveats(const struct overview *overview, const struct terminal *termi
                            "%s samples were lost because the recorder fell behind. Lower -F, or raise the "
                            "locked-memory limit (ulimit -l).",
                            format_count(overview->selected.lost_samples).text);
+    if (overview->functions.totals_are_estimates)
+        terminal_paragraph(terminal, STYLE_PLAIN, "",
+                           "Totals are estimates: as in gprof, a function's time is divided among its callers by their "
+                           "numbers of calls.");
+    if (overview->functions.cycle_count && !overview->functions.has_stacks)
+        terminal_paragraph(terminal, STYLE_PLAIN, "",
+                           "The total of a function in a <cycle> leaves out its calls within that cycle.");
     if (mostly_waited(overview))
         print_waiting(overview, terminal);
     print_thinness(overview, terminal);

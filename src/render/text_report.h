@@ -14,8 +14,8 @@ void print_rows(const struct overview *overview, const struct breakdown *breakdo
 /* `tree` is the breakdown's own, or a tree of callers over its rows. */
 void print_tree(const struct overview *overview, const struct breakdown *breakdown, const struct call_tree *tree,
                 const struct text_options *options, const struct terminal *terminal);
-/* Each function between its callers and its callees, as gprof lays it out. */
-void print_graph(const struct overview *overview, const struct breakdown *breakdown, const struct text_options *options,
-                 const struct terminal *terminal);
+/* Each function between its callers and its callees, as gprof lays it out; only the `chosen` rows if there are any. */
+void print_graph(const struct overview *overview, const struct breakdown *breakdown, const id_vector *chosen,
+                 const struct text_options *options, const struct terminal *terminal);
 /* One screen about a new recording, which is in the file `path`. */
 void print_summary(const struct overview *overview, const char *path, const struct terminal *terminal);

@@ -5,19 +5,31 @@
 enum { FEW_SAMPLES = 10 };
 static const double NEARLY_ALL = 0.95;
 
-static void add_heading(struct text_table *table, const struct overview *overview, const struct breakdown *breakdown)
+enum { SELF, TOTAL, CALLS, SAMPLES, VALUE, PER_CALL, FIGURE_COUNT };
+
+/* Empties the columns that this profile has nothing for. */
+static void add_line(struct text_table *table, const struct overview *overview, const struct breakdown *breakdown,
+                     struct table_line line)
+{
+    if (!breakdown->has_totals || !key_has_stacks(breakdown->key))
+        line.figures[TOTAL].text[0] = '\0';
+    if (!breakdown->has_calls)
+        line.figures[CALLS].text[0] = line.figures[PER_CALL].text[0] = '\0';
+    if (overview_metric(overview)->kind == METRIC_EXACT)
+        line.figures[SAMPLES].text[0] = '\0';
+    vector_push(&table->lines, line);
+}
+
+static struct table_line heading_of(const struct overview *overview, enum key key)
 {
     bool is_time = text_equals(profile_text(overview->profile, overview_metric(overview)->unit), NANOSECONDS);
-    enum key key = breakdown->key;
-    vector_push(&table->lines, (struct table_line){
-                                   .figures = {{"self"},
-                                               figure_of("%s", key_has_stacks(key) ? "total" : ""),
-                                               {"samples"},
-                                               figure_of("%s", is_time ? "time" : "count")},
-                                   .name = key_name(key),
-                                   .last = key == KEY_FUNCTION || key == KEY_LINE ? "module" : NULL,
-                                   .style = STYLE_DIM,
-                               });
+    return (struct table_line){
+        .figures =
+            {{"self"}, {"total"}, {"calls"}, {"samples"}, figure_of("%s", is_time ? "time" : "count"), {"per call"}},
+        .name = key_name(key),
+        .last = key == KEY_FUNCTION || key == KEY_LINE ? "module" : NULL,
+        .style = STYLE_DIM,
+    };
 }
 
 static struct table_line line_of(const struct overview *overview, const struct breakdown *breakdown,
@@ -27,19 +39,26 @@ static struct table_line line_of(const struct overview *overview, const struct b
         row->self.samples && row->self.samples < FEW_SAMPLES && overview_metric(overview)->kind == METRIC_SAMPLED;
     bool names_its_module = breakdown->key == KEY_MODULE || row->kind == FUNCTION_NAMELESS;
     struct table_line line = {
-        .figures = {overview_percent(overview, row->self.value),
-                    key_has_stacks(breakdown->key) ? overview_percent(overview, row->total.value) : (struct figure){""},
-                    figure_of("%s%s", is_thin ? "~" : "",
-                              row->self.value && !row->self.samples ? "-" : format_count(row->self.samples).text),
-                    overview_value(overview, row->self.value)},
+        .figures[SELF] = overview_percent(overview, row->self.value),
+        .figures[TOTAL] = overview_percent(overview, row->total.value),
+        .figures[SAMPLES] =
+            figure_of("%s%s", is_thin ? "~" : "",
+                      row->self.value && !row->self.samples ? "-" : format_count(row->self.samples).text),
+        .figures[VALUE] = overview_value(overview, row->self.value),
         .name = row->name,
         .relation = "in",
         .relative = row->function,
         .last = names_its_module ? NULL : profile_module_name(overview->profile, row->module),
     };
+    if (row->calls)
+        line.figures[CALLS] = format_count(row->calls);
+    if (row->calls && row->total.value && (breakdown->has_stacks || !row->cycle))
+        line.figures[PER_CALL] = overview_value(overview, (row->total.value + row->calls / 2) / row->calls);
     if (row->members > 1)
         line.tag = figure_of(" (%s %s)", format_count(row->members).text,
                              breakdown->key == KEY_THREAD ? "threads" : "processes");
+    if (row->cycle)
+        line.tag = figure_of(" <cycle %" PRIu32 ">", row->cycle);
     return line;
 }
 
@@ -65,16 +84,16 @@ void print_rows(const struct overview *overview, const struct breakdown *breakdo
 {
     SCOPED(vector_deinit) VECTOR(const struct row *) rows = {0};
     EACH_ROW (row, &breakdown->rows)
-        if (options->sort_by_total || !options->most_rows || !weight_is_zero(row->self))
+        if (options->sort_by_total || !options->most_rows || !weight_is_zero(row->self) || row->calls)
             vector_push(&rows, row);
     if (!rows.count)
         return;
     if (options->sort_by_total)
         vector_sort(&rows, compare_totals);
 
-    SCOPED(text_table_deinit) struct text_table table = {.figure_count = 4};
+    SCOPED(text_table_deinit) struct text_table table = {.figure_count = FIGURE_COUNT};
     SCOPED_FREE struct host *hosts = breakdown->key == KEY_FUNCTION ? find_hosts(breakdown) : NULL;
-    add_heading(&table, overview, breakdown);
+    add_line(&table, overview, breakdown, heading_of(overview, breakdown->key));
     size_t shown = options->most_rows && rows.count > options->most_rows + 1 ? options->most_rows : rows.count;
     struct weight rest = overview->selected.total;
     bool has_thin_rows = false;
@@ -83,18 +102,18 @@ void print_rows(const struct overview *overview, const struct breakdown *breakdo
         struct table_line line = line_of(overview, breakdown, row);
         if (hosts)
             add_host(&line, breakdown, row, hosts[ROW_ID(row, &breakdown->rows)]);
-        vector_push(&table.lines, line);
-        has_thin_rows |= line.figures[2].text[0] == '~';
+        add_line(&table, overview, breakdown, line);
+        has_thin_rows |= line.figures[SAMPLES].text[0] == '~';
         rest = (struct weight){rest.value - row->self.value, rest.samples - row->self.samples};
     }
     struct figure others = figure_of("%s more", format_count(rows.count - shown).text);
     if (shown < rows.count)
-        vector_push(&table.lines, (struct table_line){.figures = {overview_percent(overview, rest.value),
-                                                                  {""},
-                                                                  format_count(rest.samples),
-                                                                  overview_value(overview, rest.value)},
-                                                      .name = others.text,
-                                                      .style = STYLE_DIM});
+        add_line(&table, overview, breakdown,
+                 (struct table_line){
+                     .figures = {overview_percent(overview, rest.value), [SAMPLES] = format_count(rest.samples),
+                                 overview_value(overview, rest.value)},
+                     .name = others.text,
+                     .style = STYLE_DIM});
     text_table_print(&table, terminal);
     if (has_thin_rows && overview->selected.total.samples >= ENOUGH_SAMPLES)
         terminal_paragraph(terminal, STYLE_DIM, "", "~ too few samples to trust the row's figures");

@@ -158,3 +158,15 @@ u32 module_names_store(struct module_names *names, struct builder *builder)
     }
     return caller;
 }
+
+bool module_names_has_name(const struct module_names *names, u64 address)
+{
+    return symbol_table_find(&names->symbols, address).name != NULL;
+}
+
+u32 module_names_store_function(struct module_names *names, u64 address, struct builder *builder)
+{
+    module_names_look_up(names, address);
+    struct frame frame = {.function = real_function(names, builder, vector_last(&names->frames)->function)};
+    return builder_intern(builder, TABLE_FRAMES, &frame);
+}

@@ -19,3 +19,7 @@ u32 module_names_flags(const struct module_names *names);
 void module_names_look_up(struct module_names *names, u64 address);
 /* Stores what the last lookup found, and returns the innermost frame. */
 u32 module_names_store(struct module_names *names, struct builder *builder);
+
+/* For addresses that tell no more than the function. */
+bool module_names_has_name(const struct module_names *names, u64 address);
+u32 module_names_store_function(struct module_names *names, u64 address, struct builder *builder);

@@ -11,7 +11,7 @@ static struct error *load_bytes(const void *bytes, size_t size, struct profile *
     SCOPED_DESCRIPTOR int descriptor = memfd_create("test", 0);
     assert_int_equal(write_fully(descriptor, bytes, size), 0);
     lseek(descriptor, 0, SEEK_SET);
-    return profile_load_descriptor(descriptor, "test", profile);
+    return profile_load_descriptor(descriptor, "test", &(struct load_options){0}, profile);
 }
 
 /* Grows a profile in rounds, as a recorder does, changing an old row in each. Without `file` it keeps its samples. */

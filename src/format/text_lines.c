@@ -1,0 +1,45 @@
+#include "format/text_lines.h"
+
+#include "base/text.h"
+
+enum { USUAL_LINE = 1024, LONGEST_LINE = 64 << 20 };
+
+bool text_lines_next(struct text_lines *lines)
+{
+    struct cursor ahead;
+    const u8 *end;
+    for (size_t size = USUAL_LINE;; size *= 4) {
+        ahead = input_peek(lines->input, size);
+        end = memchr(ahead.at, '\n', ahead.left);
+        if (end || ahead.left < size || size >= LONGEST_LINE)
+            break;
+    }
+    size_t length = end ? (size_t)(end - ahead.at) : ahead.left;
+    lines->number++;
+    lines->fault = length >= LONGEST_LINE           ? "is longer than 64 MiB"
+                   : memchr(ahead.at, '\0', length) ? "is not text"
+                                                    : NULL;
+    if (!ahead.left || lines->fault)
+        return false;
+    lines->is_unfinished = !end;
+    input_skip(lines->input, length + (end != NULL));
+
+    while (length && strchr(" \t\r", ahead.at[length - 1]))
+        length--;
+    lines->storage.size = 0;
+    buffer_add(&lines->storage, ahead.at, length);
+    lines->text = buffer_text(&lines->storage);
+    lines->text += text_starts_with(lines->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    lines->text += strspn(lines->text, " \t");
+    return true;
+}
+
+struct error *text_lines_failure(const struct text_lines *lines)
+{
+    return lines->fault ? error_failure("line %" PRIu64 " %s", lines->number, lines->fault) : NULL;
+}
+
+void text_lines_deinit(struct text_lines *lines)
+{
+    buffer_deinit(&lines->storage);
+}
