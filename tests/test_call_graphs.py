@@ -70,7 +70,8 @@ def annotated(path, *options):
     return costs
 
 
-@pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", " \r\n")], ids=["plain", "windows"])
+@pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", " \r\n"),
+                                  lambda text: text.replace("\n", "\r")], ids=["plain", "windows", "cr"])
 def test_a_callgrind_file(save):
     Path("in").write_text(save(EXAMPLE), encoding="utf-8", newline="")
     answer = report("in", "--graph")
@@ -138,7 +139,8 @@ def test_gmon_agrees_with_gprof(flags):
     counted = program("counted.c", "-pg", "-fno-omit-frame-pointer", *flags)
     run(counted, 100000)
     answer = report("gmon.out", "--binary", counted, "--graph")
-    assert rows(answer, "calls").items() >= {"leaf": (4000,), "often": (1,), "is_even": (110,), "is_odd": (100,)}.items()
+    counts = {"leaf": (4000,), "often": (1,), "is_even": (110,), "is_odd": (100,)}
+    assert rows(answer, "calls").items() >= counts.items()
     flat = run("gprof", "-b", "-p", counted).stdout
     seconds = float(re.search(r"([\d.]+) +4000 .* leaf", flat)[1])
     assert rows(answer, "self")["leaf"][0] / 1e9 == pytest.approx(seconds, abs=0.011) and seconds > 0

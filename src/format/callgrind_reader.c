@@ -295,7 +295,7 @@ static struct error *read_callgrind(struct input *input, const struct load_optio
 
 static bool recognises_callgrind(struct cursor head)
 {
-    static const char *const signs[] = {"# callgrind format", "\nevents:", "\ncreator: callgrind"};
+    static const char *const signs[] = {"# callgrind format", "\nevents:", "\revents:", "\ncreator: callgrind"};
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (memmem(head.at, head.left, signs[i], strlen(signs[i])))
             return true;

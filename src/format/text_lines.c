@@ -4,13 +4,21 @@
 
 enum { USUAL_LINE = 1024, LONGEST_LINE = 64 << 20 };
 
+/* The last byte of an LF, a CRLF or a CR. What follows a CR at the very end is known only if nothing can. */
+static const u8 *find_line_end(struct cursor ahead, bool is_all)
+{
+    const u8 *feed = memchr(ahead.at, '\n', ahead.left), *limit = feed ?: ahead.at + ahead.left;
+    const u8 *carriage = memchr(ahead.at, '\r', (size_t)(limit - ahead.at));
+    return carriage && (carriage + 1 < limit || (!feed && is_all)) ? carriage : feed;
+}
+
 bool text_lines_next(struct text_lines *lines)
 {
     struct cursor ahead;
     const u8 *end;
     for (size_t size = USUAL_LINE;; size *= 4) {
         ahead = input_peek(lines->input, size);
-        end = memchr(ahead.at, '\n', ahead.left);
+        end = find_line_end(ahead, ahead.left < size);
         if (end || ahead.left < size || size >= LONGEST_LINE)
             break;
     }

@@ -1,4 +1,4 @@
-/* Reads text a line at a time, as people save it: with CRLF or a byte order mark too. */
+/* Reads text a line at a time, as people save it: with CRLF, CR or a byte order mark too. */
 #pragma once
 
 #include "base/error.h"
