@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(spent VERSION 0.1.0 LANGUAGES C)
+project(spent VERSION 0.1.0 LANGUAGES C ASM)
 
 option(SPENT_TESTS "Build the unit tests" OFF)
 option(SPENT_WERROR "Treat warnings as errors" OFF)
@@ -17,6 +17,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib liblzma)
 find_library(IBERTY iberty REQUIRED)
+find_library(ZYDIS Zydis REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE SPENT_RELEASE="${PROJECT_VERSION}")
 # Vectors and rows are also reached through their untyped forms.
@@ -25,16 +26,18 @@ add_compile_options(-fno-strict-aliasing -Wall -Wextra -Wshadow -Wformat=2 -Wmis
 if(SPENT_WERROR)
     add_compile_options(-Werror)
 endif()
+# These libraries run inside other programs, so they never get a sanitizer.
+add_subdirectory(src/target)
 if(SPENT_SANITIZE)
     add_compile_options(-fsanitize=${SPENT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${SPENT_SANITIZE})
 endif()
 
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.c)
-list(FILTER CORE_SOURCES EXCLUDE REGEX "/src/cli/main\\.c$")
+list(FILTER CORE_SOURCES EXCLUDE REGEX "/src/(cli/main\\.c$|target/)")
 add_library(core STATIC ${CORE_SOURCES})
 target_include_directories(core PUBLIC src)
-target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${ZYDIS} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_executable(spent src/cli/main.c)
 target_link_libraries(spent PRIVATE core)

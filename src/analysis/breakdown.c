@@ -91,6 +91,38 @@ static void add_contexts(struct grouping *grouping, const struct weight *weights
     }
 }
 
+static u32 entry_row(struct grouping *grouping, u32 location)
+{
+    const struct profile *profile = grouping->breakdown->profile;
+    u32 frame = profile->locations.items[location].frame;
+    while (profile->frames.items[frame].caller)
+        frame = profile->frames.items[frame].caller;
+    return frame_row(grouping, frame);
+}
+
+static void add_uncounted(struct grouping *grouping)
+{
+    EACH_ROW (uncounted, &grouping->breakdown->profile->uncounted) {
+        u32 row = entry_row(grouping, uncounted->location);
+        grouping->breakdown->rows.items[row].call_count = CALLS_NOT_COUNTED;
+    }
+}
+
+static void qualify_calls(struct breakdown *breakdown)
+{
+    const struct profile *profile = breakdown->profile;
+    bool was_patched = false;
+    EACH_ROW (module, &profile->modules)
+        was_patched |= module->flags & MODULE_HAS_CALLS;
+    EACH_ROW (row, &breakdown->rows) {
+        bool is_whole = !was_patched || (profile->modules.items[row->module].flags & MODULE_HAS_CALLS);
+        if (row->calls)
+            row->call_count = is_whole && row->call_count != CALLS_NOT_COUNTED ? CALLS_EXACT : CALLS_AT_LEAST;
+        else if (was_patched && row->is_real && row->kind <= FUNCTION_NAMELESS && row->category != CATEGORY_KERNEL)
+            row->call_count = CALLS_NOT_COUNTED;
+    }
+}
+
 /* A call comes from the innermost of inlined functions, as in a stack, and goes to the outermost. */
 static void add_counted_arcs(struct grouping *grouping, u32 metric)
 {
@@ -98,13 +130,10 @@ static void add_counted_arcs(struct grouping *grouping, u32 metric)
     const struct profile *profile = breakdown->profile;
     SCOPED(map_deinit) struct map places = {0};
     EACH_ROW (counted, &profile->arcs) {
-        if (counted->metric && (counted->metric != metric || breakdown->has_stacks))
+        if (counted->metric ? counted->metric != metric || breakdown->has_stacks : !counted->value)
             continue;
-        u32 entry = profile->locations.items[counted->callee].frame;
-        while (profile->frames.items[entry].caller)
-            entry = profile->frames.items[entry].caller;
         u32 caller = counted->caller ? frame_row(grouping, profile->locations.items[counted->caller].frame) : 0,
-            callee = frame_row(grouping, entry);
+            callee = entry_row(grouping, counted->callee);
         if (!map_get(&places, pair_key(caller, callee))) {
             vector_push(&breakdown->counted, (struct arc){caller, callee});
             map_put(&places, pair_key(caller, callee), breakdown->counted.count);
@@ -122,6 +151,8 @@ static void sum_rows(struct breakdown *breakdown)
     EACH_ROW (node, &breakdown->tree.nodes) {
         struct row *row = &breakdown->rows.items[node->row];
         weight_add(&row->self, node->self);
+        row->is_inlined |= node->is_inlined;
+        row->is_real |= !node->is_inlined;
         if (ROW_ID(node, &breakdown->tree.nodes) >= counted_until[node->row]) {
             weight_add(&row->total, node->total);
             counted_until[node->row] = node->end;
@@ -178,12 +209,16 @@ void breakdown_init(struct breakdown *breakdown, const struct selected *selected
         add_stacks(&grouping, selected->nodes);
     else
         add_contexts(&grouping, selected->contexts);
-    if (uses_arcs)
+    if (uses_arcs) {
         add_counted_arcs(&grouping, selected->metric);
+        add_uncounted(&grouping);
+    }
     call_tree_finish(&breakdown->tree);
     sum_rows(breakdown);
     if (breakdown->counted.count)
         call_graph_complete(breakdown, metric);
+    if (breakdown->has_calls)
+        qualify_calls(breakdown);
     sort_rows(breakdown);
 }
 

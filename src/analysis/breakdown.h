@@ -19,6 +19,13 @@ const char *key_name(enum key key);
 /* Whether its rows are frames of stacks, and so call each other. */
 bool key_has_stacks(enum key key);
 
+enum call_count {
+    CALLS_UNKNOWN, /* none were seen, or the row is nothing that is called */
+    CALLS_EXACT,
+    CALLS_AT_LEAST,    /* its module was not counted, so only calls by name from those that were are seen */
+    CALLS_NOT_COUNTED, /* it ran, or may have, and could not be counted */
+};
+
 /* The texts belong to the profile or the breakdown. */
 struct row {
     const char *name;
@@ -30,7 +37,9 @@ struct row {
     enum category category;
     struct weight self, total; /* recursion counts once */
     u64 calls;                 /* 0 if none were counted */
-    u32 cycle;                 /* numbers the rows that call each other, by counted arcs; else 0 */
+    enum call_count call_count;
+    bool is_inlined, is_real; /* anywhere in the selected stacks */
+    u32 cycle;                /* numbers the rows that call each other, by counted arcs; else 0 */
 };
 
 struct breakdown {

@@ -2,6 +2,7 @@
 
 #include <regex.h>
 
+#include "base/pattern.h"
 #include "base/text.h"
 
 void selection_deinit(struct selection *selection)
@@ -53,13 +54,8 @@ struct filter {
 
 static struct error *matcher_init(struct matcher *matcher, const struct profile *profile, const char *pattern)
 {
-    int failure = pattern ? regcomp(&matcher->regex, pattern, REG_EXTENDED | REG_NOSUB) : 0;
-    if (failure) {
-        char why[128];
-        regerror(failure, &matcher->regex, why, sizeof why);
-        return error_advise(error_usage("'%s' is not a regular expression: %s", pattern, why),
-                            "Put a backslash before ( ) [ + * and ? to mean the character itself.");
-    }
+    if (pattern)
+        TRY(compile_pattern(pattern, &matcher->regex));
     matcher->profile = profile;
     matcher->pattern = pattern;
     matcher->answers = pattern ? allocate_zeroed(profile->strings.count, sizeof *matcher->answers) : NULL;

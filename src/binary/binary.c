@@ -52,9 +52,14 @@ static bool read_headers(struct binary *binary)
     binary->entry = header.e_entry;
     binary->build_id = read_build_id(elf);
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+    binary->is_relocatable = header.e_type == ET_DYN;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD)
             vector_push(&binary->segments, segment);
+        if (segment.p_type == PT_DYNAMIC)
+            binary->dynamic = segment;
+        binary->has_interpreter |= segment.p_type == PT_INTERP;
+    }
     return true;
 }
 
@@ -149,6 +154,21 @@ void binary_read(const struct binary *binary, u64 address, void *bytes, size_t s
         if (start < end && pread(binary->descriptor, (u8 *)bytes + (start - address), end - start, offset) < 0)
             return;
     }
+}
+
+bool binary_dynamic_entry(const struct binary *binary, i64 tag, u64 *value)
+{
+    enum { MOST_ENTRIES = 1024 };
+    Elf64_Dyn entries[MOST_ENTRIES];
+    size_t count = MIN(binary->dynamic.p_filesz / sizeof *entries, MOST_ENTRIES);
+    binary_read(binary, binary->dynamic.p_vaddr, entries, count * sizeof *entries);
+    for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++) {
+        if (entries[i].d_tag == tag) {
+            *value = entries[i].d_un.d_val;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool section_next(struct section *section)

@@ -25,6 +25,8 @@ struct binary {
     struct build_id build_id;
     u32 machine;
     u64 entry;
+    bool is_relocatable, has_interpreter;
+    GElf_Phdr dynamic;
     VECTOR(GElf_Phdr) segments;
 };
 
@@ -41,6 +43,8 @@ bool binary_is_intact(const struct binary *binary);
 /* The link-time address of a file offset. */
 bool binary_address_of_offset(const struct binary *binary, u64 offset, u64 *address);
 bool binary_is_code(const struct binary *binary, u64 address);
+/* The value of a DT_ tag in the dynamic section. */
+bool binary_dynamic_entry(const struct binary *binary, i64 tag, u64 *value);
 /* Reads what lies in the file of the bytes at an address; the rest become zeros. */
 void binary_read(const struct binary *binary, u64 address, void *bytes, size_t size);
 

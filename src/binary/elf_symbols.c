@@ -22,7 +22,9 @@ static bool is_false_neighbour(const char *name)
 static u32 alias_rank(const GElf_Sym *symbol)
 {
     /* An indirect function's symbol is the address of its resolver, which has a truer name if it has one. */
-    return (GELF_ST_TYPE(symbol->st_info) != STT_FUNC) * 2U + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+    u8 binding = GELF_ST_BIND(symbol->st_info), type = GELF_ST_TYPE(symbol->st_info);
+    u32 rank = type == STT_FUNC ? 0 : type == STT_GNU_IFUNC ? SYMBOL_RANK_INDIRECT : SYMBOL_RANK_LABEL;
+    return rank + (binding == STB_LOCAL ? 2 : binding == STB_WEAK);
 }
 
 static void add_symbols(struct symbol_table *table, const struct binary *binary, const struct section *section)

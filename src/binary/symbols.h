@@ -6,6 +6,9 @@
 #include "base/ranges.h"
 #include "binary/binary.h"
 
+/* Functions rank below these. A label may not be code at all. */
+enum { SYMBOL_RANK_INDIRECT = 4, SYMBOL_RANK_LABEL = 8 };
+
 struct symbol {
     u64 start, end;   /* end equals start while the size is unknown */
     const char *name; /* as stored: mangled, perhaps with a version; NULL for nameless code */

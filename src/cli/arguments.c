@@ -54,7 +54,7 @@ static struct error *parse_option(char *const **words, const struct option_group
         return unknown_option(groups, word);
     if (value && !option->value)
         return error_usage("--%s takes no value", option->name);
-    if (!value && option->value) {
+    if (!value && option->value && !option->is_value_optional) {
         if (!**words || text_equals(**words, "--"))
             return error_usage("%s needs a value: %s %s", word, word, option->value);
         value = *(*words)++;

@@ -5,10 +5,11 @@
 #include "base/vector.h"
 
 struct option_spec {
-    const char *name;  /* without the dashes; NULL ends a table */
-    char letter;       /* or 0 */
-    const char *value; /* what the help calls its value; NULL if it takes none */
-    const char *help;  /* NULL for another spelling of the option before it */
+    const char *name;       /* without the dashes; NULL ends a table */
+    char letter;            /* or 0 */
+    const char *value;      /* what the help calls its value; NULL if it takes none */
+    const char *help;       /* NULL for another spelling of the option before it */
+    bool is_value_optional; /* so it can only be given with = */
 };
 
 struct option_group {

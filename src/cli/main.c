@@ -36,7 +36,8 @@ static void print_options(FILE *file, const struct option_group *group)
     for (const struct option_spec *option = group->options; option->name; option++) {
         if (!option->help)
             continue;
-        SCOPED_FREE char *spelling = format_text("--%s %s", option->name, option->value ?: "");
+        SCOPED_FREE char *spelling =
+            format_text(option->is_value_optional ? "--%s[=%s]" : "--%s %s", option->name, option->value ?: "");
         SCOPED_FREE char *prefix = option->letter ? format_text("  -%c, %-22s ", option->letter, spelling)
                                                   : format_text("      %-22s ", spelling);
         terminal_paragraph(&terminal, STYLE_PLAIN, prefix, "%s", option->help);

@@ -12,6 +12,8 @@ static const struct option_spec record_options[] = {
     {"frequency", 'F', "HZ", "samples for each second of CPU time (default: 999, or 499 with ptrace)"},
     {"event", 'e', "EVENT,...", "also sample these events, by perf's names: page-faults, cycles, ..."},
     {"wall", 0, NULL, "also record where threads wait: locks, sleeps, input and output"},
+    {"calls", 0, "REGEX", "also count every call; REGEX chooses files, by default all but the C runtime",
+     .is_value_optional = true},
     {"pid", 'p', "PID", "attach to a running process instead, until Ctrl-C or -d"},
     {"duration", 'd', "SECONDS", "record for this long, even if the command ends and leaves children"},
     {"engine", 0, "ENGINE", "auto (the default), perf or ptrace"},
@@ -60,6 +62,10 @@ static struct error *parse_options(const struct arguments *arguments, struct rec
     static const char *const engines[] = {[ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_PTRACE] = "ptrace"};
     TRY(parse_target(arguments, options));
     options->wall = arguments_value(arguments, "wall") != NULL;
+    options->calls = arguments_value(arguments, "calls");
+    if (options->calls && options->pid)
+        return error_advise(error_usage("calls cannot be counted in a process that is already running"),
+                            "Start it with: spent --calls -- COMMAND");
     options->output_path = arguments_value(arguments, "output") ?: DEFAULT_PROFILE_PATH;
     if (!*options->output_path || text_equals(options->output_path, "-"))
         return error_advise(error_usage("a recording needs a file: standard output belongs to the command"),

@@ -15,6 +15,7 @@
 #define UNKNOWN_NAME "[unknown]"
 #define SIGNAL_FRAME_NAME "[signal frame]"
 #define WAITING_FOR_CORE_NAME "[waiting for a core]"
+#define COUNTING_NAME "[counting calls]"
 #define CPU_METRIC "cpu"
 #define WALL_METRIC "wall"
 #define NANOSECONDS "ns"
@@ -61,6 +62,7 @@ struct profile {
     VECTOR(struct note) notes;
     VECTOR(struct loss) losses;
     VECTOR(struct counted_arc) arcs;
+    VECTOR(struct uncounted) uncounted;
     struct sample_store samples;
 };
 

@@ -17,6 +17,7 @@ enum module_kind {
 enum module_flag {
     MODULE_UNREADABLE = 1 << 0, /* gone, replaced or forbidden before its names were read */
     MODULE_HAS_SYMBOL_TABLE = 1 << 1,
+    MODULE_HAS_CALLS = 1 << 2, /* spent counted at its functions' entries; into other modules it sees only some calls */
 };
 
 struct module {
@@ -153,6 +154,11 @@ struct counted_arc {
     u32 caller; /* 0 if it is unknown */
     u32 callee;
     u32 metric, context;
+};
+
+/* A function whose calls could not be counted, in a module where the others were. */
+struct uncounted {
+    u32 location;
 };
 
 struct sample {

@@ -67,6 +67,8 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
         MAY_REFER(counted_arc, caller, TABLE_LOCATIONS), REFERS(counted_arc, callee, TABLE_LOCATIONS),
         MAY_REFER(counted_arc, metric, TABLE_METRICS), NUMBER(counted_arc, value),
         MAY_REFER(counted_arc, context, TABLE_CONTEXTS)}},
+    [TABLE_UNCOUNTED] = {ROWS(uncounted, uncounted), .number = 17, .interned = true, .columns = {
+        REFERS(uncounted, location, TABLE_LOCATIONS)}},
     [TABLE_SAMPLES] = {ROWS(sample, samples), .number = 15, .columns = {
         NUMBER(sample, time), MAY_REFER(sample, context, TABLE_CONTEXTS), MAY_REFER(sample, node, TABLE_NODES),
         MAY_REFER(sample, centre, TABLE_NODES), REFERS(sample, metric, TABLE_METRICS), NUMBER(sample, value),

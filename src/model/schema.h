@@ -23,6 +23,7 @@ enum table {
     TABLE_NOTES,
     TABLE_LOSSES,
     TABLE_ARCS,
+    TABLE_UNCOUNTED,
     TABLE_SAMPLES,
     TABLE_COUNT,
 };

@@ -45,7 +45,7 @@ u32 collector_add_metric(struct collector *collector, const char *name, const ch
     return builder_append(builder, TABLE_METRICS, &metric);
 }
 
-static u32 module_of(struct collector *collector, struct image *image)
+u32 collector_module(struct collector *collector, struct image *image)
 {
     if (!image->module) {
         SCOPED_FREE char *build_id = build_id_text(&image->build_id);
@@ -62,13 +62,14 @@ static u32 module_of(struct collector *collector, struct image *image)
 
 static u32 marker_location(struct collector *collector, enum marker marker)
 {
-    static const char *const names[MARKER_COUNT] = {UNKNOWN_NAME, SIGNAL_FRAME_NAME, WAITING_FOR_CORE_NAME};
+    static const char *const names[MARKER_COUNT] = {UNKNOWN_NAME, SIGNAL_FRAME_NAME, WAITING_FOR_CORE_NAME,
+                                                    COUNTING_NAME};
     if (!collector->markers[marker])
         collector->markers[marker] = builder_marker_location(&collector->builder, names[marker], FUNCTION_MARKER);
     return collector->markers[marker];
 }
 
-static u32 location_of(struct collector *collector, const struct stack_frame *frame)
+u32 collector_location(struct collector *collector, const struct stack_frame *frame)
 {
     struct image *image = frame->image;
     if (!image)
@@ -76,7 +77,7 @@ static u32 location_of(struct collector *collector, const struct stack_frame *fr
     u32 id = (u32)map_get(&image->locations, frame->address);
     if (id)
         return id;
-    struct location location = {.address = frame->address, .module = module_of(collector, image)};
+    struct location location = {.address = frame->address, .module = collector_module(collector, image)};
     id = builder_append(&collector->builder, TABLE_LOCATIONS, &location);
     map_put(&image->locations, frame->address, id);
     struct naming_queue *queue =
@@ -129,7 +130,7 @@ static void add_mapping(struct collector *collector, u32 process, struct region 
         .address = region_link_address(region),
         .from = collector_time(collector, region->since),
         .process = process,
-        .module = module_of(collector, region->image),
+        .module = collector_module(collector, region->image),
     };
     builder_append(&collector->builder, TABLE_MAPPINGS, &mapping);
 }
@@ -147,7 +148,7 @@ struct stored_stack collector_store_stack(struct collector *collector, u32 proce
             add_mapping(collector, process, *region);
     u32 node = stack->end == STACK_WHOLE ? 0 : root_node(collector, &collector->cut_root, CUT_NAME, FUNCTION_CUT);
     for (size_t i = stack->frames.count; i--;)
-        node = builder_node(&collector->builder, node, location_of(collector, &stack->frames.items[i]));
+        node = builder_node(&collector->builder, node, collector_location(collector, &stack->frames.items[i]));
     return (struct stored_stack){node, cut_reasons[stack->end]};
 }
 

@@ -50,6 +50,10 @@ static inline u64 collector_time(const struct collector *collector, u64 time)
     return excess(time, collector->origin);
 }
 
+/* Their ids, added if they are new. A location gets its names later. */
+u32 collector_module(struct collector *collector, struct image *image);
+u32 collector_location(struct collector *collector, const struct stack_frame *frame);
+
 struct observation {
     u64 time, value;
     u32 metric;

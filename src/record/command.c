@@ -12,12 +12,14 @@
 
 enum { STATUS_NOT_RUN = 125, STATUS_OF_SIGNAL = 128 };
 
-static _Noreturn void run_child(char *const *arguments, const struct signal_relay *relay, int socket)
+static _Noreturn void run_child(const struct launch *launch, const struct signal_relay *relay, int socket)
 {
     char go;
     if (read(socket, &go, 1) == 1) {
         signal_relay_restore(relay);
-        execvp(arguments[0], arguments);
+        VECTOR_EACH (variable, &launch->variables)
+            putenv(*variable);
+        execvp(launch->arguments.items[0], launch->arguments.items);
         int cause = errno;
         send(socket, &cause, sizeof cause, MSG_NOSIGNAL);
     }
@@ -38,8 +40,9 @@ static void leave_streams_to_target(void)
             close((int)*descriptor);
 }
 
-struct error *command_fork(char *const *arguments, const struct signal_relay *relay, struct command *command)
+struct error *command_fork(const struct launch *launch, const struct signal_relay *relay, struct command *command)
 {
+    char *const *arguments = launch->arguments.items;
     *command = (struct command){.program = arguments[0], .socket = -1};
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -52,7 +55,7 @@ struct error *command_fork(char *const *arguments, const struct signal_relay *re
                             "Check the limits on processes and memory (ulimit -u, ulimit -v).");
     if (pid == 0) {
         close(command->socket);
-        run_child(arguments, relay, child_socket);
+        run_child(launch, relay, child_socket);
     }
     command->pid = pid;
     return NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "record/launch.h"
 #include "record/signal_relay.h"
 
 struct command {
@@ -13,7 +14,8 @@ struct command {
     int exit_status; /* as a shell gives it: 128 + N for signal N */
 };
 
-MUST_USE struct error *command_fork(char *const *arguments, const struct signal_relay *relay, struct command *command);
+MUST_USE struct error *command_fork(const struct launch *launch, const struct signal_relay *relay,
+                                    struct command *command);
 /* Lets it exec, and waits until it has. */
 MUST_USE struct error *command_launch(struct command *command);
 

@@ -5,6 +5,7 @@
 
 #include "base/os.h"
 #include "base/text.h"
+#include "wire/calls.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -21,6 +22,7 @@ static struct image *add_image(struct image_catalog *catalog, enum module_kind k
                             .same_path = map_get_pointer(&catalog->by_path, path_key(path))};
     if (binary)
         image->build_id = binary->build_id;
+    image->is_call_counter = text_equals(path_base_name(path), CALLS_LIBRARY);
     map_put_pointer(&catalog->by_path, path_key(path), image);
     return image;
 }
@@ -124,7 +126,7 @@ static struct image *find_file(struct image_catalog *catalog, const struct mappe
     for (struct image *image = map_get_pointer(&catalog->by_path, path_key(path)); image; image = image->same_path) {
         if (!text_equals(image->path, path) || !is_same_file(image, code))
             continue;
-        if (image->binary)
+        if (image->binary || image->patches)
             return image;
         unreadable = image;
     }
@@ -158,4 +160,15 @@ struct image *image_catalog_find(struct image_catalog *catalog, const struct map
     SCOPED_FREE char *path = copy_text_part(code->path, length);
     SCOPED_LOCK(&catalog->lock);
     return find_file(catalog, code, path);
+}
+
+void image_catalog_add_trampolines(struct image_catalog *catalog, int descriptor, const struct patch_map *map)
+{
+    struct stat status = {0};
+    fstat(descriptor, &status);
+    SCOPED_LOCK(&catalog->lock);
+    struct image *image = add_image(catalog, MODULE_FILE, "/memfd:" TRAMPOLINES_NAME, NULL);
+    image->inode = status.st_ino;
+    image->patches = map;
+    map->original->patches = map;
 }

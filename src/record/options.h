@@ -16,5 +16,6 @@ struct record_options {
     enum engine_choice engine;
     u32 frequency; /* 0 for the engine's default */
     bool wall;
+    const char *calls; /* which modules to count calls in: "" for the usual ones, NULL for none */
     VECTOR(struct perf_event_choice) events;
 };

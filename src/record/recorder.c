@@ -7,6 +7,7 @@
 #include "base/os.h"
 #include "base/text.h"
 #include "record/abilities.h"
+#include "record/calls/counter.h"
 #include "record/command.h"
 #include "record/engine.h"
 #include "record/family.h"
@@ -20,6 +21,8 @@ struct recorder {
     const struct record_listener *listener;
     struct recording *recording;
     struct signal_relay relay;
+    struct launch launch;
+    struct call_counter *calls; /* NULL without --calls */
     struct command command;
     pid_t pid;
     struct family family;
@@ -63,6 +66,8 @@ static void begin_run(struct recorder *recorder)
     run->engine = engine_id;
     run->cores = usable_cores(recorder->pid);
     run->started = clock_ns(CLOCK_REALTIME);
+    VECTOR_EACH (change, &recorder->launch.changes)
+        builder_note(&collector->builder, NOTE_CHANGE, "%s", *change);
     family_begin(&recorder->family, &recorder->ledger.table, recorder->pid, options->pid);
     collector->origin = monotonic_ns();
     recorder->deadline = options->duration ? collector->origin + options->duration : UINT64_MAX;
@@ -81,7 +86,10 @@ static struct error *find_process(struct recorder *recorder)
 
 static struct error *fork_command(struct recorder *recorder)
 {
-    TRY(command_fork(recorder->options->command, &recorder->relay, &recorder->command));
+    launch_init(&recorder->launch, recorder->options->command);
+    if (recorder->options->calls)
+        TRY(call_counter_create(recorder->options->calls, &recorder->launch, &recorder->calls));
+    TRY(command_fork(&recorder->launch, &recorder->relay, &recorder->command));
     recorder->pid = recorder->command.pid;
     signal_relay_start_witness(&recorder->relay, recorder->pid);
     return NULL;
@@ -122,6 +130,8 @@ static struct error *start(struct recorder *recorder)
         TRY(namer_start(&recorder->namers[lane], recorder->collector, lane));
     begin_run(recorder);
     TRY(flusher_start(&recorder->flusher, recorder->collector, &recorder->recording->output));
+    if (recorder->calls)
+        TRY(call_counter_start(recorder->calls, recorder->collector, recorder->pid));
     if (!options->pid)
         TRY(command_launch(&recorder->command));
     recorder->engine->begin(recorder->engine);
@@ -209,6 +219,8 @@ static void end_sampling(struct recorder *recorder, bool command_has_ended)
     u64 living_cpu = family_living_cpu(&recorder->family, !command_has_ended);
     pthread_mutex_unlock(&recorder->collector->lock);
     stop_engine(recorder, end);
+    if (recorder->calls)
+        call_counter_finish(recorder->calls);
     if (command_has_ended && recorder->command.pid)
         command_reap(&recorder->command);
     SCOPED_LOCK(&recorder->collector->lock);
@@ -278,11 +290,13 @@ struct error *record(const struct record_options *options, const struct record_l
     struct error *error = run(&recorder);
 
     stop_engine(&recorder, monotonic_ns());
+    call_counter_destroy(recorder.calls);
     finish_naming(&recorder);
     error = error_first_of(error, flusher_finish(&recorder.flusher));
     if (recording->has_run)
         error = error_first_of(error, output_ensure_in_place(&recording->output));
     command_deinit(&recorder.command);
+    launch_deinit(&recorder.launch);
     ledger_deinit(&recorder.ledger);
     collector_destroy(recorder.collector);
     signal_relay_deinit(&recorder.relay);

@@ -17,6 +17,7 @@ struct walk {
     /* In deep recursion it is usually the very same. */
     struct frame_position position;
     const struct unwind_rule *rule;
+    struct unwind_rule adjusted; /* for a frame in a trampoline */
 };
 
 static void *load_rules(void *argument, struct image *image)
@@ -68,6 +69,17 @@ static const struct unwind_rule *find_rule(struct image_rules *rules, u64 addres
     return found == rules ? NULL : found;
 }
 
+static bool is_trampolines(const struct image *image)
+{
+    const struct patch_map *patches = image->patches;
+    return patches && patches->original != image;
+}
+
+static bool is_counting_code(const struct image *image)
+{
+    return image->is_call_counter || is_trampolines(image);
+}
+
 static bool enter_region(struct walk *walk, u64 address)
 {
     if (walk->region && address >= walk->region->start && address < walk->region->end)
@@ -76,11 +88,43 @@ static bool enter_region(struct walk *walk, u64 address)
     if (!walk->region)
         return false;
     walk->rules = image_cache_get(&walk->walker->rules, walk->region->image);
+    if (is_counting_code(walk->region->image))
+        return true;
     VECTOR_EACH (known, &walk->walker->stack.regions)
         if (*known == walk->region)
             return true;
     vector_push(&walk->walker->stack.regions, walk->region);
     return true;
+}
+
+/* However deep the counting goes, it is one frame. */
+static void add_counting_frame(struct stack *stack)
+{
+    if (!stack->frames.count || vector_last(&stack->frames)->image ||
+        vector_last(&stack->frames)->address != MARKER_COUNTING)
+        vector_push(&stack->frames, (struct stack_frame){NULL, MARKER_COUNTING});
+}
+
+/* A trampoline is shown as the code that it stands for. */
+static const struct unwind_rule *visit_trampoline(struct walk *walk, const struct patch_map *patches, u64 offset)
+{
+    struct stack *stack = &walk->walker->stack;
+    size_t before = vector_count_up_to(&patches->spans, start, offset);
+    if (!before)
+        return NULL;
+    const struct trampoline_span *span = &patches->spans.items[before - 1];
+    const struct unwind_rule *rule = rule_at_entry();
+    if (span->kind == SPAN_PROBE)
+        add_counting_frame(stack);
+    else
+        rule = find_rule(image_cache_get(&walk->walker->rules, patches->original), span->origin, false);
+    if (span->origin)
+        vector_push(&stack->frames, (struct stack_frame){patches->original, span->origin});
+    if (!rule)
+        return NULL;
+    walk->adjusted = *rule;
+    walk->adjusted.pushed = span->pushed;
+    return &walk->adjusted;
 }
 
 static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, struct frame_position position)
@@ -99,7 +143,17 @@ static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, stru
         return NULL;
     }
     struct stack_frame frame = {walk->region->image, region_image_address(walk->region, position.address)};
+    const struct patch_map *patches = frame.image->patches;
+    walk->rule = NULL;
+    if (is_trampolines(frame.image))
+        return visit_trampoline(walk, patches, frame.address);
+    if (patches && !position.in_call)
+        frame.address = map_get(&patches->hops, frame.address) ?: frame.address;
     const struct unwind_rule *rule = find_rule(walk->rules, frame.address, position.in_call);
+    if (frame.image->is_call_counter) {
+        add_counting_frame(stack);
+        return rule;
+    }
     if (rule && rule->is_signal_frame)
         frame = (struct stack_frame){NULL, MARKER_SIGNAL_FRAME};
     if (rule && rule->is_planted)

@@ -11,7 +11,7 @@ struct stack_frame {
     u64 address;         /* in the image, or an enum marker */
 };
 
-enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_WAITING_FOR_CORE, MARKER_COUNT };
+enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_WAITING_FOR_CORE, MARKER_COUNTING, MARKER_COUNT };
 
 struct stack {
     VECTOR(struct stack_frame) frames; /* from the leaf up */

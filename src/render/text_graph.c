@@ -63,8 +63,8 @@ static void add_entry(struct graph *graph, u32 row_id)
     if (recursion && recursion->calls)
         own.figures[CALLS] =
             figure_of("%s+%s", format_count(row->calls - recursion->calls).text, format_count(recursion->calls).text);
-    else if (row->calls)
-        own.figures[CALLS] = format_count(row->calls);
+    else
+        own.figures[CALLS] = format_calls(row);
     own.tag = figure_of("%s%s", own.tag.text, recursion ? " (recursive)" : "");
     own.last = profile_module_name(graph->overview->profile, row->module);
     own.style = STYLE_BOLD;

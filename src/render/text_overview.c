@@ -1,4 +1,5 @@
 #include "render/text_overview.h"
+#include "render/table.h"
 
 #include <math.h>
 
@@ -19,6 +20,14 @@ struct figure overview_value(const struct overview *overview, u64 value)
 struct figure overview_percent(const struct overview *overview, u64 value)
 {
     return format_percent(value, overview->selected.total.value);
+}
+
+struct figure format_calls(const struct row *row)
+{
+    if (row->call_count == CALLS_NOT_COUNTED)
+        return figure_of("not counted");
+    return figure_of("%s%s", row->calls ? format_count(row->calls).text : "",
+                     row->call_count == CALLS_AT_LEAST ? "+" : "");
 }
 
 static void add_counted(struct buffer *text, u64 count, const char *one, const char *many)
@@ -176,6 +185,18 @@ static void print_thinness(const struct overview *overview, const struct termina
         terminal_paragraph(terminal, STYLE_WARNING, "", "No samples, which is too few to tell anything. %s", advice);
 }
 
+static void print_counting(const struct overview *overview, const struct terminal *terminal)
+{
+    EACH_ROW (row, &overview->functions.rows)
+        if (row->kind == FUNCTION_MARKER && text_equals(row->name, COUNTING_NAME))
+            terminal_paragraph(terminal, STYLE_PLAIN, "",
+                               "%s of the %s is the counting itself: " COUNTING_NAME ", which totals include.",
+                               overview_percent(overview, row->total.value).text, overview_subject(overview));
+    if (overview->profile->arcs.count > 1 && !overview->selected.is_everything)
+        terminal_paragraph(terminal, STYLE_PLAIN, "",
+                           "Calls were counted for the whole run, so a selection leaves them out.");
+}
+
 void print_caveats(const struct overview *overview, const struct terminal *terminal)
 {
     const struct profile *profile = overview->profile;
@@ -194,6 +215,7 @@ void print_caveats(const struct overview *overview, const struct terminal *termi
     if (overview->functions.cycle_count && !overview->functions.has_stacks)
         terminal_paragraph(terminal, STYLE_PLAIN, "",
                            "The total of a function in a <cycle> leaves out its calls within that cycle.");
+    print_counting(overview, terminal);
     if (mostly_waited(overview))
         print_waiting(overview, terminal);
     print_thinness(overview, terminal);

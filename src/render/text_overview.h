@@ -12,6 +12,9 @@ enum { ENOUGH_SAMPLES = 100 };
 struct figure overview_value(const struct overview *overview, u64 value);
 struct figure overview_percent(const struct overview *overview, u64 value);
 
+/* "1,234", "1,234+" where there may be more, "not counted", or nothing. */
+struct figure format_calls(const struct row *row);
+
 /* What ran, and the total that all percentages are of. */
 void print_header(const struct overview *overview, const struct terminal *terminal);
 void print_categories(const struct overview *overview, const struct terminal *terminal);

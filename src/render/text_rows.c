@@ -50,14 +50,15 @@ static struct table_line line_of(const struct overview *overview, const struct b
         .relative = row->function,
         .last = names_its_module ? NULL : profile_module_name(overview->profile, row->module),
     };
-    if (row->calls)
-        line.figures[CALLS] = format_count(row->calls);
-    if (row->calls && row->total.value && (breakdown->has_stacks || !row->cycle))
+    line.figures[CALLS] = format_calls(row);
+    /* The time of inlined copies, and of calls that were not seen, belongs to no counted call. */
+    if (row->call_count == CALLS_EXACT && !row->is_inlined && row->total.value &&
+        (breakdown->has_stacks || !row->cycle))
         line.figures[PER_CALL] = overview_value(overview, (row->total.value + row->calls / 2) / row->calls);
     if (row->members > 1)
         line.tag = figure_of(" (%s %s)", format_count(row->members).text,
                              breakdown->key == KEY_THREAD ? "threads" : "processes");
-    if (row->cycle)
+    if (row->cycle && !breakdown->has_stacks)
         line.tag = figure_of(" <cycle %" PRIu32 ">", row->cycle);
     return line;
 }

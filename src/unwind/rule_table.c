@@ -208,3 +208,21 @@ const struct unwind_rule *rule_table_find(struct rule_table *table, u64 address,
         return arch_code_shape(code) == SHAPE_CONTEXT_START ? &planted_root_rule : &false_return_rule;
     return rule_from_code(table, address, in_call, code);
 }
+
+const struct unwind_rule *rule_at_entry(void)
+{
+    return &frameless_rule;
+}
+
+bool rule_is_frameless(const struct unwind_rule *rule)
+{
+    if (!rule || rule->kind != RULE_STEP || rule->is_signal_frame)
+        return false;
+    const struct recipe *frame = &rule->frame_address;
+    if (frame->kind != RECIPE_REGISTER_PLUS_OFFSET || frame->base != ARCH_SP || frame->offset != ARCH_WORD_SIZE)
+        return false;
+    for (const struct recipe *recipe = rule->recipes; recipe != rule->recipes + rule->recipe_count; recipe++)
+        if (recipe->target == ARCH_PC)
+            return recipe->kind == RECIPE_SAVED_AT_OFFSET && recipe->offset == -ARCH_WORD_SIZE;
+    return false;
+}

@@ -86,6 +86,7 @@ enum stack_end unwind_stack(const struct registers *leaf, struct stack_memory *m
             return STACK_NO_RULE;
         if (is_root(rule, &registers))
             return STACK_WHOLE;
+        registers.value[ARCH_SP] += rule->pushed;
         enum evaluation outcome = step(rule, memory, &registers);
         if (outcome != EVALUATION_DONE)
             return outcome == EVALUATION_UNREADABLE ? STACK_OUT_OF_REACH : STACK_NO_RULE;

@@ -1,13 +1,8 @@
 /* Programs that tracing would harm, or that cannot be traced. */
 #pragma once
 
+#include "binary/traits.h"
 #include "record/address_space.h"
-
-enum sanitizer {
-    SANITIZER_NONE,
-    SANITIZER_HARMLESS,
-    SANITIZER_LEAK_CHECK, /* it traces its own threads at exit, and fails the program if it cannot */
-};
 
 /* `known` caches the answer for each image. */
 enum sanitizer find_sanitizer(const struct address_space *space, pid_t pid, struct map *known);

@@ -1,0 +1,123 @@
+#include "arch/instructions.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+
+enum { MOST_FLAG_STEPS = 8, BASE_IS_SP = 4 };
+static const u32 ARITHMETIC_FLAGS =
+    ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+
+static bool decode(const u8 *code, size_t size, bool is_minimal, ZydisDecodedInstruction *decoded)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, is_minimal);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, decoded));
+}
+
+static enum flow flow_of(const ZydisDecodedInstruction *decoded)
+{
+    bool is_direct = decoded->raw.imm[0].is_relative;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_NOP:
+        return FLOW_PADDING;
+    case ZYDIS_MNEMONIC_CALL:
+        return is_direct ? FLOW_CALL : FLOW_INDIRECT_CALL;
+    case ZYDIS_MNEMONIC_JMP:
+        return is_direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_RET:
+        return FLOW_RETURN;
+    case ZYDIS_MNEMONIC_UD2:
+    case ZYDIS_MNEMONIC_HLT:
+        return FLOW_TRAP;
+    default:
+        return is_direct ? FLOW_BRANCH : FLOW_NEXT;
+    }
+}
+
+static bool is_movable(const ZydisDecodedInstruction *decoded, enum flow flow)
+{
+    switch (flow) {
+    case FLOW_BRANCH: /* loop, jrcxz and xbegin have no long form */
+        return (decoded->opcode & 0xf0) == 0x70 || (decoded->opcode & 0xf0) == 0x80;
+    case FLOW_INDIRECT_CALL: /* the return address is pushed before the operand is read */
+        return decoded->raw.modrm.reg == 2 &&
+               !((decoded->attributes & ZYDIS_ATTRIB_HAS_SIB) && decoded->raw.sib.base == BASE_IS_SP);
+    default: /* signal handlers look at where these happened */
+        return flow != FLOW_TRAP && decoded->mnemonic != ZYDIS_MNEMONIC_SYSCALL &&
+               decoded->mnemonic != ZYDIS_MNEMONIC_INT3;
+    }
+}
+
+bool arch_decode(const u8 *code, size_t size, u64 address, struct instruction *instruction)
+{
+    ZydisDecodedInstruction decoded;
+    if (!decode(code, size, true, &decoded))
+        return false;
+    enum flow flow = flow_of(&decoded);
+    *instruction = (struct instruction){
+        .address = address,
+        .size = decoded.length,
+        .flow = flow,
+        .modifier = decoded.raw.modrm.offset,
+        .is_movable = is_movable(&decoded, flow),
+        .is_filler = flow == FLOW_PADDING || decoded.mnemonic == ZYDIS_MNEMONIC_INT3,
+    };
+    u64 next = address + decoded.length;
+    if (decoded.raw.imm[0].is_relative) {
+        instruction->target = next + (u64)decoded.raw.imm[0].value.s;
+        instruction->field = decoded.raw.imm[0].offset;
+        instruction->field_size = decoded.raw.imm[0].size / 8;
+        return true;
+    }
+    if (decoded.raw.disp.size == 32 && decoded.raw.modrm.mod == 0 && decoded.raw.modrm.rm == 5) {
+        instruction->operand = next + (u64)decoded.raw.disp.value;
+        instruction->field = decoded.raw.disp.offset;
+        instruction->field_size = sizeof(u32);
+    } else if (decoded.raw.disp.size >= 32) {
+        instruction->constant = (u64)decoded.raw.disp.value;
+    }
+    if (decoded.raw.imm[0].size >= 32)
+        instruction->constant = decoded.raw.imm[0].value.u;
+    return true;
+}
+
+bool arch_reads_flags(const u8 *code, size_t size)
+{
+    ZydisDecodedInstruction decoded;
+    u32 inherited = ARITHMETIC_FLAGS;
+    for (int step = 0; step < MOST_FLAG_STEPS && inherited && decode(code, size, false, &decoded); step++) {
+        const ZydisAccessedFlags *flags = decoded.cpu_flags;
+        if (flags && (flags->tested & inherited))
+            return true;
+        if (flow_of(&decoded) > FLOW_PADDING)
+            break;
+        inherited &= flags ? ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined) : inherited;
+        code += decoded.length;
+        size -= decoded.length;
+    }
+    return false;
+}
+
+bool arch_is_signal_return(const u8 *code, size_t size)
+{
+    static const char sigreturn[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
+    return size >= sizeof sigreturn - 1 && !memcmp(code, sigreturn, sizeof sigreturn - 1);
+}
+
+bool arch_call_before(const u8 *code, u64 address, struct instruction *call)
+{
+    const u8 *end = code + ARCH_LONGEST_INSTRUCTION;
+    size_t size = end[-5] == 0xe8 ? 5 : end[-6] == 0xff && end[-5] == 0x15 ? 6 : 0;
+    return size && arch_decode(end - size, size, address - size, call);
+}
+
+u64 arch_stub_slot(const u8 *code, size_t size, u64 address)
+{
+    static const char endbr64[] = "\xf3\x0f\x1e\xfa";
+    size_t skipped = size >= strlen(endbr64) && !memcmp(code, endbr64, strlen(endbr64)) ? strlen(endbr64) : 0;
+    struct instruction jump;
+    return arch_decode(code + skipped, size - skipped, address + skipped, &jump) && jump.flow == FLOW_INDIRECT_JUMP
+               ? jump.operand
+               : 0;
+}

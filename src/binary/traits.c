@@ -1,0 +1,62 @@
+#include "binary/traits.h"
+
+#include "base/text.h"
+#include "binary/debug_file.h"
+
+/* Bit i is set if the file mentions names[i]; with `is_whole`, up to the end of an entry. */
+static u32 find_names(const struct binary *binary, const char *const *names, size_t count, bool is_whole)
+{
+    SCOPED_ELF Elf *elf = binary_open_elf(binary);
+    u32 found = 0;
+    EACH_SECTION (section, elf) {
+        /* Only a small program's full table is worth searching while the program waits. */
+        if (section.header.sh_type != SHT_STRTAB ||
+            (!(section.header.sh_flags & SHF_ALLOC) && section.header.sh_size > 4 * MIB))
+            continue;
+        struct cursor table = section_content(&section);
+        for (size_t i = 0; table.left && i < count; i++)
+            found |= (u32)(memmem(table.at, table.left, names[i], strlen(names[i]) + is_whole) != NULL) << i;
+    }
+    return found;
+}
+
+bool binary_mentions_symbol(const struct binary *binary, const char *name)
+{
+    return find_names(binary, &name, 1, true);
+}
+
+bool binary_has_constant(const struct binary *binary, const char *text)
+{
+    SCOPED_ELF Elf *elf = binary_open_elf(binary);
+    struct section section;
+    struct cursor data = section_find(elf, ".rodata", &section) ? section_content(&section) : cursor_over(NULL, 0);
+    return data.left && memmem(data.at, data.left, text, strlen(text) + 1);
+}
+
+/* A program names its runtime before that is loaded, and a static runtime leaves its own symbols. */
+enum sanitizer binary_sanitizer(const struct binary *binary)
+{
+    static const char *const names[] = {"__asan_init", "__lsan_init", "liblsan.so", "__tsan_init", "__msan_init"};
+    enum { LEAK_CHECKERS = 7 };
+    u32 found = find_names(binary, names, COUNT_OF(names), false);
+    return found & LEAK_CHECKERS ? SANITIZER_LEAK_CHECK : found ? SANITIZER_HARMLESS : SANITIZER_NONE;
+}
+
+bool binary_is_go(const struct binary *binary)
+{
+    return binary_has_section(binary, ".go.buildinfo") || binary_has_section(binary, ".gopclntab") ||
+           binary_has_section(binary, ".note.go.buildid");
+}
+
+bool binary_is_haskell(const struct binary *binary)
+{
+    static const char *const names[] = {"stg_upd_frame_info", "libHS"};
+    /* Put together here, or spent would find it in itself. */
+    SCOPED_FREE char *message = format_text("stg_ap_%s_ret", "pp");
+    return find_names(binary, names, COUNT_OF(names), false) || binary_has_constant(binary, message);
+}
+
+bool binary_is_ocaml(const struct binary *binary)
+{
+    return binary_mentions_symbol(binary, "caml_start_program");
+}

@@ -1,0 +1,20 @@
+/* What a file was built with, as far as that decides how it may be watched. It works on stripped files. */
+#pragma once
+
+#include "binary/binary.h"
+
+enum sanitizer {
+    SANITIZER_NONE,
+    SANITIZER_HARMLESS,
+    SANITIZER_LEAK_CHECK, /* it traces its own threads at exit, and fails the program if it cannot */
+};
+
+enum sanitizer binary_sanitizer(const struct binary *binary);
+bool binary_is_go(const struct binary *binary);
+bool binary_is_haskell(const struct binary *binary);
+bool binary_is_ocaml(const struct binary *binary);
+
+/* Whether the name ends an entry of its string tables. Large tables of local symbols are passed over. */
+bool binary_mentions_symbol(const struct binary *binary, const char *name);
+/* Whether its read-only data holds a text that ends like this. */
+bool binary_has_constant(const struct binary *binary, const char *text);

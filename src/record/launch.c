@@ -1,0 +1,55 @@
+#include "record/launch.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+
+void launch_init(struct launch *launch, char *const *command)
+{
+    *launch = (struct launch){0};
+    for (; *command; command++)
+        vector_push(&launch->arguments, copy_text(*command));
+    vector_push(&launch->arguments, NULL);
+}
+
+void launch_deinit(struct launch *launch)
+{
+    text_vector_deinit(&launch->arguments);
+    text_vector_deinit(&launch->variables);
+    text_vector_deinit(&launch->changes);
+}
+
+void launch_set_variable(struct launch *launch, const char *name, const char *format, ...)
+{
+    SCOPED_FREE char *value = FORMATTED(format);
+    vector_push(&launch->variables, format_text("%s=%s", name, value));
+}
+
+struct binary *launch_open_program(const struct launch *launch)
+{
+    const char *name = launch->arguments.items[0];
+    if (strchr(name, '/'))
+        return binary_open(name);
+    SCOPED_FREE char *folders = copy_text(getenv("PATH") ?: "/bin:/usr/bin");
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        SCOPED_FREE char *path = format_text("%s/%s", *folder ? folder : ".", name);
+        struct stat status;
+        if (!stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK))
+            return binary_open(path);
+    }
+    return NULL;
+}
+
+struct error *find_own_library(const char *name, char **path)
+{
+    SCOPED_FREE char *self = realpath("/proc/self/exe", NULL);
+    SCOPED_FREE char *folder = path_folder(self ?: ".");
+    static const char *const places[] = {".", "../lib/spent"};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        SCOPED_FREE char *candidate = format_text("%s/%s/%s", folder, places[i], name);
+        if (!access(candidate, R_OK) && (*path = realpath(candidate, NULL)))
+            return NULL;
+    }
+    return error_advise(error_failure("%s is neither in %s nor in ../lib/spent from there", name, folder),
+                        "Keep it beside spent, or install spent with: make install");
+}

@@ -1,0 +1,122 @@
+#include "target/calls/patcher.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "target/calls/counters.h"
+#include "target/kernel.h"
+
+enum { MOST_PLACEMENTS = 4096 };
+static const uint64_t REACH = 0x7ff00000, LOWEST_ADDRESS = 0x10000, FIRST_STEP = 0x10000;
+
+typedef uint32_t __attribute__((aligned(1), may_alias)) unaligned_field;
+
+/* Trampolines are never unmapped: the loader reports an object as closed at exit, while its code may still run. They
+ * serve again when the same file returns to the same address. */
+static struct placement {
+    uint64_t bias, trampolines;
+    uint32_t object;
+} placements[MOST_PLACEMENTS];
+static size_t placement_count;
+
+struct plan {
+    int descriptor;
+    uint64_t bias;
+    const struct calls_footer *footer;
+    const struct calls_patch *patches;
+    const uint32_t *fixups;
+};
+
+/* With a hint of 0 the kernel chooses, usually beside the newest library. */
+static uint64_t try_address(const struct plan *plan, uint64_t hint)
+{
+    uint64_t size = plan->footer->trampolines_size;
+    long result = KERNEL(mmap, hint, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, plan->descriptor);
+    uint64_t start = (uint64_t)result;
+    if (result < 0)
+        return 0;
+    if (start + REACH >= plan->bias + plan->footer->high && start + size <= plan->bias + plan->footer->low + REACH)
+        return start;
+    KERNEL(munmap, start, size);
+    return 0;
+}
+
+/* Above a program its heap grows, so there the farthest place is the best. */
+static uint64_t map_within_reach(const struct plan *plan)
+{
+    uint64_t low = plan->bias + plan->footer->low, size = plan->footer->trampolines_size;
+    uint64_t start = try_address(plan, 0);
+    for (uint64_t gap = 0; !start && gap < REACH && low >= LOWEST_ADDRESS + size + gap; gap = 2 * gap + FIRST_STEP)
+        start = try_address(plan, low - size - gap);
+    for (uint64_t gap = 0; !start && gap + size < REACH; gap = 2 * gap + FIRST_STEP)
+        start = try_address(plan, low + REACH - size - gap);
+    return start;
+}
+
+static int place_trampolines(const struct plan *plan, uint32_t object, uint64_t *trampolines)
+{
+    for (size_t i = 0; i < placement_count; i++) {
+        if (placements[i].object == object && placements[i].bias == plan->bias) {
+            *trampolines = placements[i].trampolines;
+            return 0;
+        }
+    }
+    uint64_t start = placement_count < MOST_PLACEMENTS ? map_within_reach(plan) : 0;
+    if (!start)
+        return ENOMEM;
+    *(void (**)(void))start = count_call;
+    for (uint64_t i = 0; i < plan->footer->fixup_count; i++)
+        *(unaligned_field *)(start + plan->fixups[i]) -= (uint32_t)(start - plan->bias);
+    long result = KERNEL(mprotect, start, plan->footer->trampolines_size, PROT_READ | PROT_EXEC);
+    if (result < 0) {
+        KERNEL(munmap, start, plan->footer->trampolines_size);
+        return (int)-result;
+    }
+    placements[placement_count++] = (struct placement){plan->bias, *trampolines = start, object};
+    return 0;
+}
+
+/* The code stays executable throughout, since a policy might not let it become so again. */
+static int protect_code(const struct plan *plan, uint64_t added)
+{
+    long failure = 0;
+    for (size_t i = 0; i < CALLS_MOST_SEGMENTS; i++) {
+        const struct calls_segment *segment = &plan->footer->segments[i];
+        long result =
+            KERNEL(mprotect, plan->bias + segment->start, segment->end - segment->start, segment->protection | added);
+        failure = failure ?: -result;
+    }
+    return (int)failure;
+}
+
+static int patch_code(const struct plan *plan, uint64_t trampolines)
+{
+    int failure = protect_code(plan, PROT_WRITE);
+    for (uint64_t i = 0; !failure && i < plan->footer->patch_count; i++) {
+        const struct calls_patch *patch = &plan->patches[i];
+        volatile uint8_t *code = (uint8_t *)(plan->bias + patch->address);
+        for (size_t byte = 0; byte < patch->size; byte++)
+            code[byte] = patch->bytes[byte];
+        if (patch->field)
+            *(volatile unaligned_field *)(code + patch->field - 1) += (uint32_t)(trampolines - plan->bias);
+    }
+    protect_code(plan, 0);
+    return failure;
+}
+
+int patcher_apply(int descriptor, uint32_t object, uint64_t bias, uint64_t *trampolines)
+{
+    long size = KERNEL(lseek, descriptor, 0, SEEK_END);
+    long file = KERNEL(mmap, 0, size, PROT_READ, MAP_PRIVATE, descriptor);
+    int failure = file < 0 ? (int)-file : 0;
+    if (!failure) {
+        struct plan plan = {descriptor, bias, (const struct calls_footer *)(file + size) - 1, NULL, NULL};
+        plan.patches = (const struct calls_patch *)(file + plan.footer->trampolines_size);
+        plan.fixups = (const uint32_t *)(plan.patches + plan.footer->patch_count);
+        failure = place_trampolines(&plan, object, trampolines) ?: patch_code(&plan, *trampolines);
+        KERNEL(munmap, file, size);
+    }
+    KERNEL(close, descriptor);
+    return failure;
+}

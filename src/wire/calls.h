@@ -1,0 +1,78 @@
+/* What the recorder and libspent-calls.so share. The two are always of one build. docs/calls.md has the method. */
+#pragma once
+
+/* The offsets that the counting routine, which is assembly, relies on. */
+#define CALLS_RECORD_CALLER 0
+#define CALLS_RECORD_PROBE 8
+#define CALLS_RECORD_COUNT 16
+/* A probe steps over the red zone before it calls that routine. */
+#define CALLS_PROBE_SKIP 128
+
+#ifndef __ASSEMBLER__
+#include "wire/address.h"
+
+#define CALLS_VARIABLE "SPENT_CALLS"
+#define CALLS_LIBRARY "libspent-calls.so"
+
+enum calls_request_kind {
+    CALLS_BEGIN,  /* a program has started. Brings the descriptor of its records, unless it is declined */
+    CALLS_PLAN,   /* an object is mapped. Brings the descriptor of its plan, if it has one */
+    CALLS_LOADED, /* and has been patched or not */
+};
+
+struct calls_request {
+    struct wire_request header;
+    uint64_t bias;        /* what the loader added to the object's addresses */
+    uint64_t trampolines; /* where they were mapped, or 0 */
+    uint32_t session, layout, object;
+    int32_t failure; /* an errno value, if a plan could not be applied */
+};
+
+struct calls_reply {
+    uint32_t session; /* one exec, with all that it forks; 0 if it is declined */
+    uint32_t object;  /* the same for every load of one file */
+    uint32_t layout;  /* names the set of objects that the process has now, and their addresses */
+    uint32_t reuses_addresses;
+};
+
+/* Only one thread adds to a record. Several records may have the same key. */
+struct calls_record {
+    uint64_t caller; /* the return address of the counted call */
+    uint64_t probe;  /* the return address in the trampoline */
+    uint64_t count;
+    uint64_t layout; /* when the record was made. It is written last */
+};
+
+enum { CALLS_RECORDS_PER_BLOCK = 16 };
+
+/* In the place of the first block. */
+struct calls_header {
+    uint64_t next_record; /* may pass the end */
+    uint64_t lost_calls;
+    uint64_t unanswered; /* objects that run unpatched because the recorder did not answer */
+};
+
+/* A plan's file: the trampolines, which begin with a slot for the address of the counting routine, then these, then
+ * the footer. Addresses in the object are link-time addresses. */
+struct calls_patch {
+    uint64_t address;
+    uint8_t bytes[6];
+    uint8_t size;
+    uint8_t field; /* 1 + the place of 32 bits to which the trampolines' distance from the bias is added; or 0 */
+};
+
+struct calls_segment {
+    uint64_t start, end; /* whole pages */
+    uint64_t protection;
+};
+
+enum { CALLS_MOST_SEGMENTS = 4 };
+
+struct calls_footer {
+    uint64_t trampolines_size; /* whole pages */
+    uint64_t patch_count;
+    uint64_t fixup_count; /* 32-bit offsets of 32-bit fields in the trampolines, from which that distance is taken */
+    uint64_t low, high;   /* of the whole object */
+    struct calls_segment segments[CALLS_MOST_SEGMENTS];
+};
+#endif
