@@ -27,17 +27,27 @@ struct trampoline_span {
 
 typedef VECTOR(struct trampoline_span) span_vector;
 
+/* A probe's way to the counting routine, for when it does not find its record at once. */
+struct detour {
+    u64 origin;
+    u32 probe, resume;
+    u32 links[3];
+};
+
 struct trampolines {
     struct buffer code;
     id_vector fixups; /* the offsets of distances into the object */
     span_vector spans;
+    VECTOR(struct detour) detours; /* not yet emitted */
 };
 
 void trampolines_init(struct trampolines *trampolines);
 void trampolines_deinit(struct trampolines *trampolines);
 
-/* A call of the counting routine. Returns the offset that it returns to. */
-u32 arch_emit_probe(struct trampolines *trampolines, u64 origin, u8 skip);
+/* Counts a call. Returns the offset by which its records know the probe. */
+u32 arch_emit_probe(struct trampolines *trampolines, u64 origin);
+/* After all other code. */
+void arch_emit_detours(struct trampolines *trampolines);
 void arch_emit_jump_through(struct trampolines *trampolines, u64 slot);
 /* These return a link: the place of a distance, which arch_set_link must fill in. */
 u32 arch_emit_jump(struct trampolines *trampolines);

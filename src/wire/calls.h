@@ -1,11 +1,13 @@
 /* What the recorder and libspent-calls.so share. The two are always of one build. docs/calls.md has the method. */
 #pragma once
 
-/* The offsets that the counting routine, which is assembly, relies on. */
+/* What the probes and the counting routine, which are machine code, rely on. */
 #define CALLS_RECORD_CALLER 0
 #define CALLS_RECORD_PROBE 8
 #define CALLS_RECORD_COUNT 16
-/* A probe steps over the red zone before it calls that routine. */
+#define CALLS_INDEX_SLOTS 16
+#define CALLS_HASH_SHIFT 24
+/* A probe steps over the red zone. */
 #define CALLS_PROBE_SKIP 128
 
 #ifndef __ASSEMBLER__
@@ -38,7 +40,7 @@ struct calls_reply {
 /* Only one thread adds to a record. Several records may have the same key. */
 struct calls_record {
     uint64_t caller; /* the return address of the counted call */
-    uint64_t probe;  /* the return address in the trampoline */
+    uint64_t probe;  /* its address in the trampolines */
     uint64_t count;
     uint64_t layout; /* when the record was made. It is written last */
 };
@@ -52,8 +54,14 @@ struct calls_header {
     uint64_t unanswered; /* objects that run unpatched because the recorder did not answer */
 };
 
-/* A plan's file: the trampolines, which begin with a slot for the address of the counting routine, then these, then
- * the footer. Addresses in the object are link-time addresses. */
+/* The start of the trampolines, which the target fills in. */
+struct calls_links {
+    uint64_t routine; /* its address */
+    uint64_t index;   /* the offset from the thread pointer of the pointer to a thread's index */
+};
+
+/* A plan's file: the trampolines, then these, then the fixups, then the footer. Addresses in the object are link-time
+ * addresses. */
 struct calls_patch {
     uint64_t address;
     uint8_t bytes[6];

@@ -1,15 +1,17 @@
 #include "arch/trampolines.h"
+#include "base/hash.h"
+#include "wire/calls.h"
 
 #include <string.h>
 
-enum { SLOT_SIZE = 16, JUMP = 0xe9, CALL = 0xe8, WORD = 8 };
+enum { JUMP = 0xe9, CALL = 0xe8, IF_EQUAL = 4, IF_UNEQUAL = 5, WORD = 8 };
 
 #define EMIT(trampolines, text) buffer_add(&(trampolines)->code, text, sizeof(text) - 1)
 
 void trampolines_init(struct trampolines *trampolines)
 {
     *trampolines = (struct trampolines){0};
-    buffer_add(&trampolines->code, (u8[SLOT_SIZE]){0}, SLOT_SIZE);
+    buffer_add(&trampolines->code, &(struct calls_links){0}, sizeof(struct calls_links));
 }
 
 void trampolines_deinit(struct trampolines *trampolines)
@@ -17,6 +19,7 @@ void trampolines_deinit(struct trampolines *trampolines)
     buffer_deinit(&trampolines->code);
     vector_deinit(&trampolines->fixups);
     vector_deinit(&trampolines->spans);
+    vector_deinit(&trampolines->detours);
 }
 
 static u32 here(const struct trampolines *trampolines)
@@ -49,19 +52,86 @@ void arch_set_link(struct trampolines *trampolines, u32 link, struct place desti
     set_distance(trampolines, link, link + sizeof(u32), destination);
 }
 
-u32 arch_emit_probe(struct trampolines *trampolines, u64 origin, u8 skip)
+/* Each probe has a multiplier of its own, so that the callees of one call site do not collide. */
+static u32 multiplier_of(u32 probe)
 {
+    return (u32)hash_number(probe) >> 1 | 1U << 30 | 1;
+}
+
+static void emit_probe_address(struct trampolines *trampolines, u32 probe)
+{
+    EMIT(trampolines, "\x48\x8d\x05"); /* lea probe(%rip), %rax */
+    arch_set_link(trampolines, emit_link(trampolines), (struct place){probe, true});
+}
+
+static u32 emit_branch(struct trampolines *trampolines, u8 condition)
+{
+    buffer_add(&trampolines->code, (u8[]){0x0f, 0x80 | condition}, 2);
+    return emit_link(trampolines);
+}
+
+_Static_assert(CALLS_PROBE_SKIP == 0x80 && CALLS_INDEX_SLOTS == 0x10 && CALLS_HASH_SHIFT == 0x18 &&
+                   CALLS_RECORD_CALLER == 0 && CALLS_RECORD_PROBE == 8 && CALLS_RECORD_COUNT == 0x10,
+               "the probe's code has these numbers");
+
+/* The usual case, a record in the first slot that is tried, takes no branch. */
+static void emit_lookup(struct trampolines *trampolines, struct detour *detour)
+{
+    EMIT(trampolines, "\x48\x8b\x05"); /* mov index_offset(%rip), %rax */
+    arch_set_link(trampolines, emit_link(trampolines), (struct place){offsetof(struct calls_links, index), true});
+    EMIT(trampolines, "\x64\x48\x8b\x08"             /* mov %fs:(%rax), %rcx */
+                      "\x48\x69\x84\x24\x90\0\0\0"); /* imul $multiplier, caller, %rax */
+    buffer_add_u32(&trampolines->code, multiplier_of(detour->probe));
+    EMIT(trampolines, "\x48\xc1\xe8\x18"     /* shr $24, %rax */
+                      "\x23\x01"             /* and (%rcx), %eax */
+                      "\x48\x8b\x4c\xc1\x10" /* mov 16(%rcx, %rax, 8), %rcx */
+                      "\x48\x85\xc9");       /* test %rcx, %rcx */
+    detour->links[0] = emit_branch(trampolines, IF_EQUAL);
+    emit_probe_address(trampolines, detour->probe);
+    EMIT(trampolines, "\x48\x39\x41\x08"); /* cmp %rax, 8(%rcx) */
+    detour->links[1] = emit_branch(trampolines, IF_UNEQUAL);
+    EMIT(trampolines, "\x48\x8b\x84\x24\x90\0\0\0" /* mov caller, %rax */
+                      "\x48\x39\x01");             /* cmp %rax, (%rcx) */
+    detour->links[2] = emit_branch(trampolines, IF_UNEQUAL);
+    EMIT(trampolines, "\x48\xff\x41\x10"); /* incq 16(%rcx) */
+}
+
+u32 arch_emit_probe(struct trampolines *trampolines, u64 origin)
+{
+    struct detour detour = {origin, here(trampolines)};
     trampolines_begin_span(trampolines, SPAN_PROBE, origin, 0);
-    EMIT(trampolines, "\x48\x83\xc4"); /* add $-skip, %rsp */
-    buffer_add_char(&trampolines->code, (char)-skip);
-    trampolines_begin_span(trampolines, SPAN_PROBE, origin, skip);
-    EMIT(trampolines, "\xff\x15"); /* call *slot(%rip) */
-    arch_set_link(trampolines, emit_link(trampolines), (struct place){0, true});
-    u32 return_offset = here(trampolines);
-    EMIT(trampolines, "\x48\x83\xec"); /* sub $-skip, %rsp */
-    buffer_add_char(&trampolines->code, (char)-skip);
+    EMIT(trampolines, "\x48\x83\xc4\x80"); /* add $-128, %rsp */
+    trampolines_begin_span(trampolines, SPAN_PROBE, origin, CALLS_PROBE_SKIP);
+    EMIT(trampolines, "\x50"); /* push %rax */
+    trampolines_begin_span(trampolines, SPAN_PROBE, origin, CALLS_PROBE_SKIP + WORD);
+    EMIT(trampolines, "\x51"); /* push %rcx */
+    trampolines_begin_span(trampolines, SPAN_PROBE, origin, CALLS_PROBE_SKIP + 2 * WORD);
+    emit_lookup(trampolines, &detour);
+    detour.resume = here(trampolines);
+    EMIT(trampolines, "\x59"); /* pop %rcx */
+    trampolines_begin_span(trampolines, SPAN_PROBE, origin, CALLS_PROBE_SKIP + WORD);
+    EMIT(trampolines, "\x58"); /* pop %rax */
+    trampolines_begin_span(trampolines, SPAN_PROBE, origin, CALLS_PROBE_SKIP);
+    EMIT(trampolines, "\x48\x83\xec\x80"); /* sub $-128, %rsp */
     trampolines_begin_span(trampolines, SPAN_PROBE, origin, 0);
-    return return_offset;
+    vector_push(&trampolines->detours, detour);
+    return detour.probe;
+}
+
+void arch_emit_detours(struct trampolines *trampolines)
+{
+    VECTOR_EACH (detour, &trampolines->detours) {
+        for (size_t i = 0; i < COUNT_OF(detour->links); i++)
+            arch_set_link(trampolines, detour->links[i], (struct place){here(trampolines), true});
+        trampolines_begin_span(trampolines, SPAN_PROBE, detour->origin, CALLS_PROBE_SKIP + 2 * WORD);
+        EMIT(trampolines, "\xb9"); /* mov $multiplier, %ecx */
+        buffer_add_u32(&trampolines->code, multiplier_of(detour->probe));
+        emit_probe_address(trampolines, detour->probe);
+        EMIT(trampolines, "\xff\x15"); /* call *routine(%rip) */
+        arch_set_link(trampolines, emit_link(trampolines), (struct place){offsetof(struct calls_links, routine), true});
+        arch_set_link(trampolines, arch_emit_jump(trampolines), (struct place){detour->resume, true});
+    }
+    trampolines->detours.count = 0;
 }
 
 void arch_emit_jump_through(struct trampolines *trampolines, u64 slot)
@@ -92,10 +162,8 @@ u32 arch_emit_copy(struct trampolines *trampolines, const struct instruction *in
     trampolines_begin_span(trampolines, SPAN_COPY, instruction->address, 0);
     if (flow_is_call(instruction->flow))
         emit_return_address(trampolines, instruction);
-    if (instruction->flow == FLOW_BRANCH) {
-        buffer_add(&trampolines->code, (u8[]){0x0f, 0x80 | (bytes[instruction->field - 1] & 0x0f)}, 2);
-        return emit_link(trampolines);
-    }
+    if (instruction->flow == FLOW_BRANCH)
+        return emit_branch(trampolines, bytes[instruction->field - 1] & 0x0f);
     if (is_redirected || flow_is_direct(instruction->flow))
         return arch_emit_jump(trampolines);
     u32 start = here(trampolines);

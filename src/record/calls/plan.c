@@ -95,6 +95,7 @@ static const char *make_patches(struct call_plan *plan, struct image_catalog *ca
     choose_methods(&survey);
     SCOPED(rewrite_deinit) struct rewrite rewrite;
     rewrite_init(&rewrite, &survey, plan);
+    arch_emit_detours(&rewrite.trampolines);
     if (!binary_is_intact(binary))
         return "was changed while it was being read";
     if (!write_for_target(plan, &rewrite, footer))

@@ -14,7 +14,7 @@ static struct place here(const struct rewrite *rewrite)
 
 static void emit_probe(struct rewrite *rewrite, struct probe probe, u64 origin)
 {
-    probe.offset = arch_emit_probe(&rewrite->trampolines, origin, CALLS_PROBE_SKIP);
+    probe.offset = arch_emit_probe(&rewrite->trampolines, origin);
     vector_push(&rewrite->plan->probes, probe);
 }
 

@@ -1,12 +1,11 @@
-/* The routine that every probe calls. It keeps all registers but the flags, and adds with a single instruction, so a
- * signal handler may enter it at any point. counters.c describes the index. */
+/* The routine that a probe calls when its record is not in the first slot. The probe has pushed two registers, and
+ * brings its address in %rax and its multiplier in %ecx. All other registers but the flags are kept. Adding is a single
+ * instruction, so a signal handler may enter at any point. counters.c describes the index. */
 #include "wire/calls.h"
 
 #define PUSH(register) push register; .cfi_adjust_cfa_offset 8
 #define POP(register) pop register; .cfi_adjust_cfa_offset -8
-#define PROBE 32(%rsp)
-#define CALLER (40 + CALLS_PROBE_SKIP)(%rsp)
-#define INDEX_SLOTS 16
+#define CALLER (56 + CALLS_PROBE_SKIP)(%rsp)
 
     .text
     .globl count_call
@@ -15,56 +14,46 @@
     .p2align 6
 count_call:
     .cfi_startproc
-    PUSH(%rax)
-    PUSH(%rcx)
     PUSH(%rdx)
     PUSH(%rsi)
-    mov own_index@gottpoff(%rip), %rsi
-    mov %fs:(%rsi), %rsi
-    mov CALLER, %rdx
-    imul $0x2c1b3c6d, PROBE, %eax
-    add %edx, %eax
-    imul $0x297a2d39, %rax, %rax
-    shr $24, %rax
-.Lslot:
-    and (%rsi), %eax
-    mov INDEX_SLOTS(%rsi, %rax, 8), %rcx
-    test %rcx, %rcx
-    jz .Lnew
-    cmp %rdx, CALLS_RECORD_CALLER(%rcx)
-    jne .Lnext
-    mov PROBE, %rdx
-    cmp %rdx, CALLS_RECORD_PROBE(%rcx)
-    jne .Lreload
-    incq CALLS_RECORD_COUNT(%rcx)
-.Ldone:
-    .cfi_remember_state
-    POP(%rsi)
-    POP(%rdx)
-    POP(%rcx)
-    POP(%rax)
-    ret
-    .cfi_restore_state
-.Lreload:
-    mov CALLER, %rdx
-.Lnext:
-    inc %eax
-    jmp .Lslot
-.Lnew:
-    mov PROBE, %rsi
     PUSH(%rdi)
     PUSH(%r8)
+    mov own_index@gottpoff(%rip), %rsi
+    mov %fs:(%rsi), %rsi
+    mov CALLER, %rdi
+    mov %ecx, %edx
+    imul %rdi, %rcx
+    shr $CALLS_HASH_SHIFT, %rcx
+.Lslot:
+    and (%rsi), %ecx
+    mov CALLS_INDEX_SLOTS(%rsi, %rcx, 8), %r8
+    test %r8, %r8
+    jz .Lnew
+    inc %ecx
+    cmp %rdi, CALLS_RECORD_CALLER(%r8)
+    jne .Lslot
+    cmp %rax, CALLS_RECORD_PROBE(%r8)
+    jne .Lslot
+    incq CALLS_RECORD_COUNT(%r8)
+.Ldone:
+    .cfi_remember_state
+    POP(%r8)
+    POP(%rdi)
+    POP(%rsi)
+    POP(%rdx)
+    ret
+    .cfi_restore_state
+
+.Lnew:
     PUSH(%r9)
     PUSH(%r10)
     PUSH(%r11)
-    mov %rdx, %rdi
+    mov %rax, %rsi
     /* It uses no vector registers, so the stack's alignment does not matter. */
     call counters_add_new
     POP(%r11)
     POP(%r10)
     POP(%r9)
-    POP(%r8)
-    POP(%rdi)
     jmp .Ldone
     .cfi_endproc
     .size count_call, . - count_call

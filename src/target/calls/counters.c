@@ -9,7 +9,7 @@
 
 #include "target/kernel.h"
 
-enum { FIRST_SLOTS = 1024, GROWTH = 4, SLOTS_PER_KEY = 4, MOST_THREADS = 1 << 15 };
+enum { FIRST_SLOTS = 1024, GROWTH = 4, SLOTS_PER_KEY = 8, MOST_THREADS = 1 << 15 };
 
 struct index {
     uint32_t mask; /* 0 when it has been emptied */
@@ -42,7 +42,8 @@ static __thread struct thread *own_thread;
 
 _Static_assert(offsetof(struct calls_record, caller) == CALLS_RECORD_CALLER &&
                    offsetof(struct calls_record, probe) == CALLS_RECORD_PROBE &&
-                   offsetof(struct calls_record, count) == CALLS_RECORD_COUNT,
+                   offsetof(struct calls_record, count) == CALLS_RECORD_COUNT &&
+                   offsetof(struct index, slots) == CALLS_INDEX_SLOTS,
                "count.S has these offsets");
 
 int counters_open(int descriptor)
@@ -80,6 +81,11 @@ void counters_set_layout(uint32_t layout, bool reuses_addresses)
 void counters_note_unanswered(void)
 {
     __atomic_fetch_add(&counters.header->unanswered, 1, __ATOMIC_RELAXED);
+}
+
+struct calls_links counters_links(void)
+{
+    return (struct calls_links){(uintptr_t)count_call, (uintptr_t)&own_index - (uintptr_t)__builtin_thread_pointer()};
 }
 
 static struct thread *find_thread(void)
@@ -133,18 +139,12 @@ static struct calls_record *take_record(struct index *index)
     return (struct calls_record *)counters.header + number;
 }
 
-/* As in count.S. */
-static uint32_t hash_of(uint64_t caller, uint64_t probe)
-{
-    return (uint32_t)((uint32_t)(probe * 0x2c1b3c6d + caller) * UINT64_C(0x297a2d39) >> 24);
-}
-
-void counters_add_new(uint64_t caller, uint64_t probe)
+void counters_add_new(uint64_t caller, uint64_t probe, uint32_t multiplier)
 {
     own_thread = own_thread ?: find_thread();
     uint64_t place = own_thread ? make_room(own_thread) : 0;
     struct index *index = index_at(place);
-    uint32_t mask = (uint32_t)(place >> 32) - 1, at = hash_of(caller, probe);
+    uint32_t mask = (uint32_t)(place >> 32) - 1, at = (uint32_t)(caller * multiplier >> CALLS_HASH_SHIFT);
     if (place) {
         index->mask = mask;
         own_index = index;

@@ -65,7 +65,7 @@ static int place_trampolines(const struct plan *plan, uint32_t object, uint64_t 
     uint64_t start = placement_count < MOST_PLACEMENTS ? map_within_reach(plan) : 0;
     if (!start)
         return ENOMEM;
-    *(void (**)(void))start = count_call;
+    *(struct calls_links *)start = counters_links();
     for (uint64_t i = 0; i < plan->footer->fixup_count; i++)
         *(unaligned_field *)(start + plan->fixups[i]) -= (uint32_t)(start - plan->bias);
     long result = KERNEL(mprotect, start, plan->footer->trampolines_size, PROT_READ | PROT_EXEC);
