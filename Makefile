@@ -33,6 +33,7 @@ test-sanitized:
 
 bench: all
 	bench/engine-cost $(BUILD)
+	$(PYTHON) bench/ratios.py $(BUILD)
 
 lint:
 	@scripts/install-packages build test lint

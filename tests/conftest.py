@@ -21,7 +21,8 @@ def staging():
     with tempfile.TemporaryDirectory(prefix="spent-tests-") as folder:
         os.chmod(folder, 0o755)
         support.Stage.folder = Path(folder)
-        shutil.copy(support.BUILD / "spent", folder)
+        for built in [support.BUILD / "spent", *support.BUILD.glob("libspent*")]:
+            shutil.copy(built, folder)
         yield
 
 

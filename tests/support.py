@@ -71,6 +71,11 @@ def run(*command, status=0, input=None, **options):
     return subprocess.CompletedProcess(command, child.returncode, out, err)
 
 
+def said(done):
+    """What a command wrote to stderr, on one line."""
+    return " ".join(done.stderr.split())
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not condition():

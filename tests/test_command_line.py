@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import BUILD, ROOT, run, spent
+from support import BUILD, ROOT, report, run, spent
 
 
 def verbs():
@@ -66,7 +66,8 @@ def test_ways_to_give_a_command(line):
 
 def test_install():
     run("cmake", "--install", BUILD, "--prefix", "/opt/spent", env=os.environ | {"DESTDIR": os.getcwd()})
-    assert run("opt/spent/bin/spent", "--", "echo", "installed").stdout == "installed\n"
+    assert run("opt/spent/bin/spent", "--calls", "--", "echo", "installed").stdout == "installed\n"
+    assert any(row.get("calls") for row in report()["rows"])
 
 
 def test_the_layer_check_catches_an_include_that_points_upwards():

@@ -26,6 +26,11 @@ enum call_count {
     CALLS_NOT_COUNTED, /* it ran, or may have, and could not be counted */
 };
 
+static inline const char *call_count_caveat(enum call_count count)
+{
+    return count == CALLS_AT_LEAST ? "at least" : count == CALLS_NOT_COUNTED ? "not counted" : "";
+}
+
 /* The texts belong to the profile or the breakdown. */
 struct row {
     const char *name;

@@ -57,6 +57,7 @@ static void sum_runs(struct overview *overview)
     EACH_ROW (run, &profile->runs) {
         overview->runs.wall += run->duration;
         overview->runs.runnable += run->runnable_ns;
+        overview->runs.held += run->held_ns;
     }
     EACH_ROW (metric, &profile->metrics) {
         const char *name = profile_text(profile, metric->name);

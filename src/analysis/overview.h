@@ -18,7 +18,7 @@ struct quality {
 
 /* Of the whole runs, whatever is selected. */
 struct run_totals {
-    u64 wall, cpu, runnable;
+    u64 wall, cpu, runnable, held;
     bool has_wall_metric;
 };
 

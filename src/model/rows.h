@@ -128,6 +128,7 @@ struct run {
     u64 started; /* Unix time */
     u64 duration;
     u64 runnable_ns; /* summed over threads: ready to run, with no core */
+    u64 held_ns;     /* the target waited for spent to prepare it */
     u32 command, engine;
     u32 frequency, cores;
     u32 exit_status, flags;

@@ -58,7 +58,8 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
         TEXT(metric, name), TEXT(metric, unit), NUMBER(metric, kind), NUMBER(metric, flags)}},
     [TABLE_RUNS] = {ROWS(run, runs), .number = 12, .columns = {
         TEXT(run, command), TEXT(run, engine), NUMBER(run, started), NUMBER(run, duration), NUMBER(run, frequency),
-        NUMBER(run, cores), NUMBER(run, exit_status), NUMBER(run, flags), NUMBER(run, runnable_ns)}},
+        NUMBER(run, cores), NUMBER(run, exit_status), NUMBER(run, flags), NUMBER(run, runnable_ns),
+        NUMBER(run, held_ns)}},
     [TABLE_NOTES] = {ROWS(note, notes), .number = 13, .interned = true, .columns = {
         NUMBER(note, kind), TEXT(note, text)}},
     [TABLE_LOSSES] = {ROWS(loss, losses), .number = 14, .columns = {

@@ -35,14 +35,15 @@ static void put_number(FILE *file, u64 number, bool is_known, char after)
 
 static void write_rows(const struct breakdown *breakdown, FILE *file)
 {
-    fputs("name,module,file,self,total,samples,calls\n", file);
+    fputs("name,module,file,self,total,samples,calls,calls_status\n", file);
     EACH_ROW (row, &breakdown->rows) {
         put_row_name(file, breakdown, ROW_ID(row, &breakdown->rows));
         put_text(file, profile_text(breakdown->profile, row->file));
         put_number(file, row->self.value, true, ',');
         put_number(file, row->total.value, breakdown->has_totals, ',');
         put_number(file, row->self.samples, true, ',');
-        put_number(file, row->calls, row->calls, '\n');
+        put_number(file, row->calls, row->calls, ',');
+        fprintf(file, "%s\n", call_count_caveat(row->call_count));
     }
 }
 

@@ -62,8 +62,7 @@ static void write_rows(struct json *json, const struct breakdown *breakdown)
             json_number(json, "total", row->total.value);
         json_number(json, "samples", row->self.samples);
         json_known_number(json, "calls", row->calls);
-        if (row->call_count > CALLS_EXACT)
-            json_text(json, "calls_status", row->call_count == CALLS_AT_LEAST ? "at least" : "not counted");
+        json_known_text(json, "calls_status", call_count_caveat(row->call_count));
         json_known_number(json, "cycle", row->cycle);
         json_end_object(json);
     }

@@ -153,7 +153,7 @@ static void print_unsampled(const struct overview *overview, const struct termin
 static bool mostly_waited(const struct overview *overview)
 {
     const struct run_totals *runs = &overview->runs;
-    return runs->wall >= WORTH_WAITING_NS && runs->cpu + runs->runnable < runs->wall / 2 &&
+    return runs->wall >= WORTH_WAITING_NS && runs->cpu + runs->runnable + runs->held < runs->wall / 2 &&
            overview->selected.is_everything &&
            text_equals(profile_text(overview->profile, overview_metric(overview)->name), CPU_METRIC);
 }
@@ -192,6 +192,9 @@ static void print_counting(const struct overview *overview, const struct termina
             terminal_paragraph(terminal, STYLE_PLAIN, "",
                                "%s of the %s is the counting itself: " COUNTING_NAME ", which totals include.",
                                overview_percent(overview, row->total.value).text, overview_subject(overview));
+    if (overview->runs.held >= MAX(WORTH_WAITING_NS, overview->runs.wall / 10))
+        terminal_paragraph(terminal, STYLE_PLAIN, "", "The program waited %s for spent to plan the counting.",
+                           format_duration(overview->runs.held).text);
     if (overview->profile->arcs.count > 1 && !overview->selected.is_everything)
         terminal_paragraph(terminal, STYLE_PLAIN, "",
                            "Calls were counted for the whole run, so a selection leaves them out.");

@@ -89,10 +89,13 @@ static void describe_plan(struct call_counter *counter, const struct call_plan *
 static u32 plan_number(struct call_counter *counter, struct image *image)
 {
     if (!map_get(&counter->plan_numbers, (uintptr_t)image)) {
+        u64 start = monotonic_ns();
         struct call_plan *plan =
             call_plan_create(&counter->collector->images, image, image && is_chosen(counter, image));
         describe_plan(counter, vector_push(&counter->plans, plan));
         map_put(&counter->plan_numbers, (uintptr_t)image, counter->plans.count);
+        SCOPED_LOCK(&counter->collector->lock);
+        collector_run(counter->collector)->held_ns += monotonic_ns() - start;
     }
     return (u32)map_get(&counter->plan_numbers, (uintptr_t)image) - 1;
 }
