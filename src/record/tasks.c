@@ -49,8 +49,7 @@ static struct task *add_thread(struct task_table *table, struct process *process
     return task;
 }
 
-/* Returns the CPU time credited to it. */
-static u64 end_process(struct task_table *table, pid_t pid, u64 time)
+u64 task_table_end_process(struct task_table *table, pid_t pid, u64 time)
 {
     const struct process *process = map_get_pointer(&table->processes, (u64)pid);
     if (!process)
@@ -84,7 +83,7 @@ struct task *task_table_add(struct task_table *table, pid_t pid, pid_t tid, cons
     if (former)
         task_table_end(table, former, time);
     if (pid == tid && creator)
-        end_process(table, pid, time);
+        task_table_end_process(table, pid, time);
 
     struct process *process = map_get_pointer(&table->processes, (u64)pid);
     if (!process)
@@ -106,7 +105,7 @@ struct task *task_table_exec(struct task_table *table, pid_t pid, const char *na
 {
     const struct process *before = map_get_pointer(&table->processes, (u64)pid);
     u32 parent = before ? before->entity : 0, name_id = builder_text(&table->collector->builder, name);
-    u64 credited = end_process(table, pid, time);
+    u64 credited = task_table_end_process(table, pid, time);
     struct process *process = add_process(table, pid, name_id, parent, time);
     process->credited = credited;
     return add_thread(table, process, pid, name_id, time);

@@ -56,6 +56,9 @@ void task_table_name_process(struct task_table *table, struct task *task, const 
 /* Frees the task. True if that ended its process. */
 bool task_table_end(struct task_table *table, struct task *task, u64 time);
 
+/* Ends all its threads, if it is known. Returns the CPU time credited to it. */
+u64 task_table_end_process(struct task_table *table, pid_t pid, u64 time);
+
 static inline struct context task_context(const struct task *task)
 {
     return (struct context){.process = task->process->entity, .thread = task->entity};

@@ -71,7 +71,8 @@ static u32 emit_branch(struct trampolines *trampolines, u8 condition)
 }
 
 _Static_assert(CALLS_PROBE_SKIP == 0x80 && CALLS_INDEX_SLOTS == 0x10 && CALLS_HASH_SHIFT == 0x18 &&
-                   CALLS_RECORD_CALLER == 0 && CALLS_RECORD_PROBE == 8 && CALLS_RECORD_COUNT == 0x10,
+                   offsetof(struct calls_record, caller) == 0 && offsetof(struct calls_record, probe) == 8 &&
+                   offsetof(struct calls_record, count) == 0x10,
                "the probe's code has these numbers");
 
 /* The usual case, a record in the first slot that is tried, takes no branch. */

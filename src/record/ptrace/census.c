@@ -258,6 +258,15 @@ void census_begin(struct watch *watch)
         add_children(watch, &watch->own_files, NULL, true);
 }
 
+/* A process may be gone before any of its threads was looked at. */
+static void end_process(struct watch *watch, size_t index)
+{
+    SCOPED_LOCK(&watch->collector->lock);
+    if (watch->setup.is_engine)
+        task_table_end_process(&watch->ledger->table, watch->roster.processes.items[index]->pid, watch->now);
+    roster_remove_process(&watch->roster, index);
+}
+
 void census_take(struct watch *watch)
 {
     if (watch_times_waits(watch) && !watch->setup.is_engine)
@@ -266,7 +275,7 @@ void census_take(struct watch *watch)
         if (look_at_process(watch, watch->roster.processes.items[i]))
             i++;
         else
-            roster_remove_process(&watch->roster, i);
+            end_process(watch, i);
     }
     /* Orphans of the command become the recorder's own children. */
     if (watch->setup.is_engine && !watch->setup.is_attached)
