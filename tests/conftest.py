@@ -21,7 +21,7 @@ def staging():
     with tempfile.TemporaryDirectory(prefix="spent-tests-") as folder:
         os.chmod(folder, 0o755)
         support.Stage.folder = Path(folder)
-        for built in [support.BUILD / "spent", *support.BUILD.glob("libspent*")]:
+        for built in [support.BUILD / "spent", *support.BUILD.glob("libspent*"), support.BUILD / "spent-node.cjs"]:
             shutil.copy(built, folder)
         yield
 

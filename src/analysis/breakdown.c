@@ -10,7 +10,7 @@ const char *key_name(enum key key)
 {
     static const char *const names[KEY_COUNT] = {
         [KEY_FUNCTION] = "function", [KEY_MODULE] = "module",     [KEY_LINE] = "line",   [KEY_THREAD] = "thread",
-        [KEY_PROCESS] = "process",   [KEY_CATEGORY] = "category", [KEY_STATE] = "state",
+        [KEY_PROCESS] = "process",   [KEY_CATEGORY] = "category", [KEY_STATE] = "state", [KEY_TIER] = "tier",
     };
     return names[key < KEY_COUNT ? key : KEY_FUNCTION];
 }
@@ -40,7 +40,7 @@ static u32 expand_location(struct expansion *expansion, u32 parent, u32 location
     const struct frame *frames = breakdown->profile->frames.items;
     for (u32 frame = breakdown->profile->locations.items[location].frame; frame; frame = frames[frame].caller)
         vector_push(&expansion->chain, frame);
-    bool joins_repeats = breakdown->key == KEY_MODULE || breakdown->key == KEY_CATEGORY;
+    bool joins_repeats = breakdown->key == KEY_MODULE;
     while (expansion->chain.count) {
         u32 frame = expansion->chain.items[--expansion->chain.count];
         u32 row = frame_row(expansion->grouping, frame);
@@ -52,6 +52,16 @@ static u32 expand_location(struct expansion *expansion, u32 parent, u32 location
     return parent;
 }
 
+static u32 expand_node(struct expansion *expansion, const struct selected *selected, u32 parent, u32 node)
+{
+    struct breakdown *breakdown = expansion->grouping->breakdown;
+    if (breakdown->key != KEY_CATEGORY && breakdown->key != KEY_TIER)
+        return expand_location(expansion, parent, breakdown->profile->nodes.items[node].location);
+    u32 row = grouping_category_row(expansion->grouping, node, &selected->categories[node]);
+    return !row || breakdown->tree.nodes.items[parent].row == row ? parent
+                                                                  : call_tree_child(&breakdown->tree, parent, row);
+}
+
 static void add_weight(struct grouping *grouping, u32 node, struct weight weight)
 {
     struct call_tree *tree = &grouping->breakdown->tree;
@@ -61,7 +71,7 @@ static void add_weight(struct grouping *grouping, u32 node, struct weight weight
     weight_add(&tree->nodes.items[node].self, weight);
 }
 
-static void add_stacks(struct grouping *grouping, const struct weight *weights)
+static void add_stacks(struct grouping *grouping, const struct selected *selected, const struct weight *weights)
 {
     const struct profile *profile = grouping->breakdown->profile;
     const struct node *nodes = profile->nodes.items;
@@ -74,7 +84,7 @@ static void add_stacks(struct grouping *grouping, const struct weight *weights)
     struct expansion expansion = {grouping};
     for (size_t id = 0; id < profile->nodes.count; id++) {
         if (id && is_needed[id])
-            tree_nodes[id] = expand_location(&expansion, tree_nodes[nodes[id].parent], nodes[id].location);
+            tree_nodes[id] = expand_node(&expansion, selected, tree_nodes[nodes[id].parent], (u32)id);
         add_weight(grouping, tree_nodes[id], weights[id]);
     }
     vector_deinit(&expansion.chain);
@@ -206,7 +216,7 @@ void breakdown_init(struct breakdown *breakdown, const struct selected *selected
     SCOPED(grouping_deinit) struct grouping grouping;
     grouping_init(&grouping, breakdown);
     if (key_has_stacks(key))
-        add_stacks(&grouping, selected->nodes);
+        add_stacks(&grouping, selected, selected->nodes);
     else
         add_contexts(&grouping, selected->contexts);
     if (uses_arcs) {

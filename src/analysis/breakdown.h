@@ -10,6 +10,7 @@ enum key {
     KEY_THREAD,
     KEY_PROCESS,
     KEY_CATEGORY,
+    KEY_TIER,
     KEY_STATE,
     KEY_COUNT,
     KEY_NAME, /* functions of one name are one row, as in formats that have only names */
@@ -44,6 +45,7 @@ struct row {
     u64 calls;                 /* 0 if none were counted */
     enum call_count call_count;
     bool is_inlined, is_real; /* anywhere in the selected stacks */
+    bool is_guest;            /* a function of the language that a VM runs */
     u32 cycle;                /* numbers the rows that call each other, by counted arcs; else 0 */
 };
 

@@ -20,8 +20,12 @@ static u32 *number_twins(const struct profile *profile)
     u32 *twins = NEW_ARRAY(u32, profile->functions.count);
     SCOPED(map_deinit) struct map counts = {0}, numbers = {0};
     EACH_ROW (function, &profile->functions) {
+        /* A method is compiled again and again, and an interpreter may not know its line. */
+        bool is_generated = profile->modules.items[function->module].kind == MODULE_ANONYMOUS;
+        if (is_generated && !function->line)
+            continue;
         u64 family = hash_number(pair_key(function->name, function->module)) + function->file;
-        u64 member = hash_number(family) + (function->file ? function->line : function->address);
+        u64 member = hash_number(family) + (function->file || is_generated ? function->line : function->address);
         if (!map_get(&numbers, member)) {
             map_put(&counts, family, map_get(&counts, family) + 1);
             map_put(&numbers, member, map_get(&counts, family));
@@ -110,18 +114,19 @@ u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame)
 {
     const struct profile *profile = grouping->breakdown->profile;
     const struct function *function = &profile->functions.items[frame->function];
-    struct row row = {
-        .name = profile_text(profile, function->name), .kind = function->kind, .category = function->category};
+    struct row row = {.name = profile_text(profile, function->name),
+                      .kind = function->kind,
+                      .category = function->category,
+                      .is_guest = function->flags & FUNCTION_IS_GUEST};
     enum key key = grouping->breakdown->key;
     if (function->kind > FUNCTION_NAMELESS) {
         bool is_scaffolding = function->kind == FUNCTION_CUT || text_equals(row.name, SIGNAL_FRAME_NAME);
-        return is_scaffolding && (key == KEY_MODULE || key == KEY_CATEGORY) ? 0 : intern_row(grouping, row, 0);
+        return is_scaffolding && key != KEY_FUNCTION && key != KEY_NAME && key != KEY_LINE
+                   ? 0
+                   : intern_row(grouping, row, 0);
     }
     if (key == KEY_NAME)
         return intern_row(grouping, row, function->category == CATEGORY_KERNEL);
-    if (key == KEY_CATEGORY)
-        return intern_row(grouping,
-                          (struct row){.name = category_name(function->category), .category = function->category}, 0);
     row.module = function->module;
     if (key == KEY_MODULE)
         return row.module
@@ -132,7 +137,21 @@ u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame)
         return line_row(grouping, frame, row);
     row.file = function->file;
     row.line = function->line;
-    return intern_row(grouping, row, grouping->twins[frame->function]);
+    u32 id = intern_row(grouping, row, grouping->twins[frame->function]);
+    grouping->breakdown->rows.items[id].line = grouping->breakdown->rows.items[id].line ?: row.line;
+    return id;
+}
+
+u32 grouping_category_row(struct grouping *grouping, u32 node, const struct stack_category *stack)
+{
+    const struct profile *profile = grouping->breakdown->profile;
+    if (profile_node_function(profile, node)->kind > FUNCTION_NAMELESS)
+        return grouping_frame_row(
+            grouping, &profile->frames.items[profile->locations.items[profile->nodes.items[node].location].frame]);
+    const char *tier = grouping->breakdown->key == KEY_TIER ? stack_tier(profile, stack) : "";
+    SCOPED_FREE char *with_tier = *tier ? format_text("%s (%s)", category_name(stack->category), tier) : NULL;
+    return intern_row(
+        grouping, (struct row){.name = with_tier ?: category_name(stack->category), .category = stack->category}, 0);
 }
 
 u32 grouping_context_row(struct grouping *grouping, const struct context *context)

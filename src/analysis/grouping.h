@@ -16,5 +16,6 @@ void grouping_deinit(struct grouping *grouping);
 
 /* These add the row if it is new. A frame that the key passes over gives 0. */
 u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame);
+u32 grouping_category_row(struct grouping *grouping, u32 node, const struct stack_category *stack);
 u32 grouping_context_row(struct grouping *grouping, const struct context *context);
 u32 grouping_unknown_row(struct grouping *grouping);

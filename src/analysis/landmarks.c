@@ -15,10 +15,14 @@ struct host *find_hosts(const struct breakdown *functions)
     const struct call_tree *tree = &functions->tree;
     struct host *hosts = NEW_ARRAY(struct host, functions->rows.count);
     SCOPED_FREE u32 *nearest = NEW_ARRAY(u32, tree->nodes.count);
+    SCOPED_FREE u32 *guests = NEW_ARRAY(u32, tree->nodes.count);
     SCOPED(map_deinit) struct map sums = {0};
     EACH_ROW (node, &tree->nodes) {
         u32 host = nearest[ROW_ID(node, &tree->nodes)] =
             is_landmark(functions, node) ? node->row : nearest[node->parent];
+        u32 guest = guests[ROW_ID(node, &tree->nodes)] =
+            functions->rows.items[node->row].is_guest ? node->row : guests[node->parent];
+        host = guest && !node->is_inlined ? guest : host;
         if (!host || host == node->row || !node->self.value)
             continue;
         u64 sum = map_get(&sums, pair_key(node->row, host)) + node->self.value;
@@ -47,12 +51,30 @@ void find_hot_path(const struct breakdown *functions, id_vector *nodes)
 {
     const struct tree_node *tree = functions->tree.nodes.items;
     SCOPED_FREE bool *is_on_path = NEW_ARRAY(bool, functions->rows.count);
+    bool has_guest = false;
     /* The heaviest child comes right after its parent. */
     for (u32 i = 1; i < tree[i - 1].end && share_of(tree[i].total.value, tree[0].total.value) >= LEAST_SHARE_ON_PATH;
          i++) {
-        if (is_landmark(functions, &tree[i]) && !is_on_path[tree[i].row] &&
+        bool is_guest = functions->rows.items[tree[i].row].is_guest;
+        /* In a VM the path is that of the program which it runs. */
+        if (is_guest && !has_guest)
+            nodes->count = 0;
+        has_guest |= is_guest;
+        if ((has_guest ? is_guest : is_landmark(functions, &tree[i])) && !is_on_path[tree[i].row] &&
             !is_start_up(functions->rows.items[tree[i].row].name))
             vector_push(nodes, i);
         is_on_path[tree[i].row] = true;
     }
+}
+
+u64 *guest_values(const struct breakdown *functions)
+{
+    u64 *values = NEW_ARRAY(u64, functions->rows.count);
+    SCOPED_FREE u32 *guests = NEW_ARRAY(u32, functions->tree.nodes.count);
+    EACH_ROW (node, &functions->tree.nodes) {
+        u32 guest = guests[ROW_ID(node, &functions->tree.nodes)] =
+            functions->rows.items[node->row].is_guest ? node->row : guests[node->parent];
+        values[guest] += node->self.value;
+    }
+    return values;
 }

@@ -3,8 +3,8 @@
 #include "analysis/findings/finders.h"
 #include "base/text.h"
 
-static void (*const finders[])(struct overview *overview) = {find_cut_stacks, find_missing_symbols,
-                                                             find_cpu_starvation};
+static void (*const finders[])(struct overview *overview) = {find_cut_stacks, find_missing_symbols, find_cpu_starvation,
+                                                             find_interpreted_code, find_heavy_gc};
 
 static void measure_quality(struct overview *overview)
 {
@@ -18,6 +18,8 @@ static void measure_quality(struct overview *overview)
                                                 : &quality->whole,
                    node->total);
     }
+    for (u32 node = 1; node < overview->profile->nodes.count; node++)
+        weight_add(&overview->categories[overview->selected.categories[node].category], overview->selected.nodes[node]);
     for (u32 context = 0; context < overview->profile->contexts.count; context++)
         weight_add(&quality->by_reason[profile_reason(overview->profile, context)],
                    overview->selected.contexts[context]);
@@ -118,4 +120,18 @@ const char *overview_subject(const struct overview *overview)
 {
     const char *name = profile_text(overview->profile, overview_metric(overview)->name);
     return text_equals(name, CPU_METRIC) ? "CPU time" : text_equals(name, WALL_METRIC) ? "thread time" : name;
+}
+
+bool overview_is_of_cpu_time(const struct overview *overview)
+{
+    return text_is_one_of(profile_text(overview->profile, overview_metric(overview)->name),
+                          (const char *[]){CPU_METRIC, "cpu-clock", "task-clock", "cycles", "samples", NULL});
+}
+
+bool overview_has_finding(const struct overview *overview, const char *id)
+{
+    VECTOR_EACH (finding, &overview->findings)
+        if (text_equals(finding->id, id))
+            return true;
+    return false;
 }

@@ -28,6 +28,7 @@ struct overview {
     struct breakdown functions;
     struct quality quality;
     struct run_totals runs;
+    struct weight categories[CATEGORY_COUNT];
     size_t thread_count, process_count; /* that have some of the selected weight */
     VECTOR(struct finding) findings;    /* problems first */
 };
@@ -45,5 +46,7 @@ static inline const struct metric *overview_metric(const struct overview *overvi
     return &overview->profile->metrics.items[overview->selected.metric];
 }
 
+bool overview_is_of_cpu_time(const struct overview *overview);
+bool overview_has_finding(const struct overview *overview, const char *id);
 /* What the percentages are of, in a sentence: "CPU time", "page-faults". */
 const char *overview_subject(const struct overview *overview);

@@ -17,6 +17,10 @@ void selected_deinit(struct selected *selected)
     free(selected->nodes);
     free(selected->centres);
     free(selected->contexts);
+    free(selected->categories);
+    free(selected->keeps_context);
+    free(selected->keeps_node);
+    free(selected->keeps_centre);
     *selected = (struct selected){0};
 }
 
@@ -49,7 +53,6 @@ struct matcher {
 
 struct filter {
     struct matcher matchers[PATTERN_COUNT];
-    bool *keeps_context, *keeps_node, *keeps_centre;
 };
 
 static struct error *matcher_init(struct matcher *matcher, const struct profile *profile, const char *pattern)
@@ -80,9 +83,6 @@ static void filter_deinit(struct filter *filter)
             regfree(&filter->matchers[i].regex);
         free(filter->matchers[i].answers);
     }
-    free(filter->keeps_context);
-    free(filter->keeps_node);
-    free(filter->keeps_centre);
 }
 
 /* For each node, whether a function in its stack matches. All are `otherwise` where there is no pattern. */
@@ -111,40 +111,33 @@ static bool keeps_entity(struct matcher *matcher, const id_vector *numbers, u32 
     return is_listed && (!matcher->answers || (id && matches(matcher, entity->name)));
 }
 
-static struct error *filter_init(struct filter *filter, const struct profile *profile,
-                                 const struct selection *selection)
+static struct error *filter_init(struct filter *filter, const struct selection *selection, struct selected *selected)
 {
+    const struct profile *profile = selected->profile;
     struct matcher *matchers = filter->matchers;
     for (size_t i = 0; i < PATTERN_COUNT; i++)
         TRY(matcher_init(&matchers[i], profile, selection->patterns[i]));
-    filter->keeps_centre = matching_stacks(&matchers[PATTERN_CENTRE], true);
-    filter->keeps_node = matching_stacks(&matchers[PATTERN_FOCUS], true);
+    selected->keeps_centre = matching_stacks(&matchers[PATTERN_CENTRE], true);
+    selected->keeps_node = matching_stacks(&matchers[PATTERN_FOCUS], true);
     SCOPED_FREE bool *ignored = matching_stacks(&matchers[PATTERN_IGNORE], false);
     for (size_t id = 0; id < profile->nodes.count; id++)
-        filter->keeps_node[id] &= !ignored[id];
+        selected->keeps_node[id] &= !ignored[id];
 
-    filter->keeps_context = NEW_ARRAY(bool, profile->contexts.count);
+    selected->keeps_context = NEW_ARRAY(bool, profile->contexts.count);
     VECTOR_EACH (context, &profile->contexts)
-        filter->keeps_context[ROW_ID(context, &profile->contexts)] =
+        selected->keeps_context[ROW_ID(context, &profile->contexts)] =
             keeps_entity(&matchers[PATTERN_PROCESS], &selection->pids, context->process) &&
             keeps_entity(&matchers[PATTERN_THREAD], &selection->tids, context->thread) &&
             keeps_entity(&matchers[PATTERN_FIBER], &(id_vector){0}, context->fiber);
     return NULL;
 }
 
-static bool is_in_range(const struct selection *selection, u64 time)
-{
-    return !selection->has_time_range || (time >= selection->from && time < selection->until);
-}
-
-static void sum_samples(const struct selection *selection, const struct filter *filter, struct selected *selected)
+static void sum_samples(struct selected *selected)
 {
     EACH_SAMPLE (sample, &selected->profile->samples) {
         struct weight weight = {sample->value, sample->count};
         weight_add(&selected->metrics[sample->metric], weight);
-        if (sample->metric != selected->metric || !is_in_range(selection, sample->time) ||
-            !filter->keeps_context[sample->context] || !filter->keeps_node[sample->node] ||
-            !filter->keeps_centre[sample->centre])
+        if (sample->metric != selected->metric || !selected_keeps(selected, sample))
             continue;
         weight_add(&selected->nodes[sample->node], weight);
         weight_add(&selected->centres[sample->centre], weight);
@@ -172,15 +165,18 @@ struct error *select_samples(const struct profile *profile, const struct selecti
     if (selection->patterns[PATTERN_FOCUS] || selection->patterns[PATTERN_IGNORE])
         TRY(require_stacks(&profile->metrics.items[selected->metric], "--focus and --ignore need"));
     SCOPED(filter_deinit) struct filter filter = {0};
-    TRY(filter_init(&filter, profile, selection));
+    TRY(filter_init(&filter, selection, selected));
+    selected->from = selection->from;
+    selected->until = selection->has_time_range ? selection->until : UINT64_MAX;
+    selected->categories = categorise_stacks(profile);
 
     selected->metrics = NEW_ARRAY(struct weight, profile->metrics.count);
     selected->nodes = NEW_ARRAY(struct weight, profile->nodes.count);
     selected->centres = NEW_ARRAY(struct weight, profile->nodes.count);
     selected->contexts = NEW_ARRAY(struct weight, profile->contexts.count);
-    sum_samples(selection, &filter, selected);
+    sum_samples(selected);
     selected->is_everything = !memcmp(&selected->total, &selected->metrics[selected->metric], sizeof selected->total);
     EACH_ROW (loss, &profile->losses)
-        selected->lost_samples += is_in_range(selection, loss->time) ? loss->samples : 0;
+        selected->lost_samples += loss->time >= selected->from && loss->time < selected->until ? loss->samples : 0;
     return NULL;
 }

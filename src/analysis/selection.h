@@ -1,6 +1,7 @@
-/* Chooses samples and sums them. This is the only analysis that reads the samples. */
+/* Chooses samples and sums them.  */
 #pragma once
 
+#include "analysis/categories.h"
 #include "model/profile.h"
 
 enum pattern {
@@ -47,7 +48,19 @@ struct selected {
     /* By id. Only `metrics` is from before the selection. */
     struct weight *metrics, *nodes, *centres, *contexts;
     u64 lost_samples;
+    struct stack_category *categories; /* by node */
+    /* For selected_keeps. */
+    u64 from, until;
+    bool *keeps_context, *keeps_node, *keeps_centre;
 };
+
+/* For analyses that must look at single samples. It does not ask about the metric. */
+static inline bool selected_keeps(const struct selected *selected, const struct sample *sample)
+{
+    return sample->time >= selected->from && sample->time < selected->until &&
+           selected->keeps_context[sample->context] && selected->keeps_node[sample->node] &&
+           selected->keeps_centre[sample->centre];
+}
 
 /* The caller deinitialises `selected` whatever the result. */
 MUST_USE struct error *select_samples(const struct profile *profile, const struct selection *selection,

@@ -19,6 +19,9 @@ struct registers {
 u64 arch_perf_register_mask(void);
 void registers_from_perf(const void *values, struct registers *registers);
 
+/* Where the kernel keeps a register of the interrupted code, from the stack pointer of a handler that has returned. */
+i32 arch_signal_context_slot(unsigned number);
+
 /* What the instructions at an address prove about a frame that has no unwind table. */
 enum code_shape {
     SHAPE_UNKNOWN,

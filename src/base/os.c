@@ -50,6 +50,20 @@ int read_file(const char *path, struct buffer *content)
     return descriptor < 0 ? errno : read_descriptor(descriptor, content);
 }
 
+size_t read_at(int descriptor, u64 offset, void *bytes, size_t size)
+{
+    ssize_t got = pread(descriptor, bytes, size, (off_t)offset);
+    return got < 0 ? 0 : (size_t)got;
+}
+
+struct cursor read_part(int descriptor, u64 offset, size_t size, struct buffer *content)
+{
+    char *bytes = buffer_reserve(content, size);
+    size = read_at(descriptor, offset, bytes, size);
+    content->size += size;
+    return cursor_over(bytes, size);
+}
+
 int write_fully(int descriptor, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "base/error.h"
 
 /* Closes a descriptor unless it is -1, and sets it to -1. */
@@ -24,6 +25,10 @@ int open_regular_file(const char *path);
 /* These add to `content`, and return 0 or an errno value. */
 int read_descriptor(int descriptor, struct buffer *content);
 int read_file(const char *path, struct buffer *content);
+/* How many bytes could be read. */
+size_t read_at(int descriptor, u64 offset, void *bytes, size_t size);
+/* Adds up to `size` bytes to `content`, and returns a cursor over those. */
+struct cursor read_part(int descriptor, u64 offset, size_t size, struct buffer *content);
 /* 0 or an errno value. */
 int write_fully(int descriptor, const void *bytes, size_t size);
 /* The number at the start of a small file such as a sysctl. */

@@ -23,6 +23,27 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && text_equals(text + length - suffix_length, suffix);
 }
 
+bool text_is_one_of(const char *text, const char *const *list)
+{
+    while (*list && !text_equals(text, *list))
+        list++;
+    return *list;
+}
+
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts_with(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+bool text_contains_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts;
+}
+
 const char *path_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -6,6 +6,10 @@
 bool text_equals(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* The lists end with a NULL. */
+bool text_is_one_of(const char *text, const char *const *list);
+bool text_starts_with_any(const char *text, const char *const *prefixes);
+bool text_contains_any(const char *text, const char *const *parts);
 /* What follows the last slash; a part of `path`. */
 const char *path_base_name(const char *path);
 /* What precedes the last slash, or "."; the caller frees it. */

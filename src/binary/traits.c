@@ -60,3 +60,22 @@ bool binary_is_ocaml(const struct binary *binary)
 {
     return binary_mentions_symbol(binary, "caml_start_program");
 }
+
+void binary_find_symbols(const struct binary *binary, const char *const *names, u64 *addresses)
+{
+    for (size_t i = 0; names[i]; i++)
+        addresses[i] = 0;
+    SCOPED_ELF Elf *elf = binary_open_elf(binary);
+    EACH_SECTION (section, elf) {
+        bool has_symbols = section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM;
+        Elf_Data *data = has_symbols ? elf_getdata(section.handle, NULL) : NULL;
+        GElf_Sym symbol;
+        for (int number = 0; data && gelf_getsym(data, number, &symbol); number++) {
+            const char *name =
+                symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, section.header.sh_link, symbol.st_name);
+            for (size_t i = 0; name && names[i]; i++)
+                if (*name == *names[i] && text_equals(name, names[i]))
+                    addresses[i] = symbol.st_value;
+        }
+    }
+}

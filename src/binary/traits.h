@@ -18,3 +18,5 @@ bool binary_is_ocaml(const struct binary *binary);
 bool binary_mentions_symbol(const struct binary *binary, const char *name);
 /* Whether its read-only data holds a text that ends like this. */
 bool binary_has_constant(const struct binary *binary, const char *text);
+/* The addresses of symbols, of data too; 0 for those that it does not define. `names` ends with a NULL. */
+void binary_find_symbols(const struct binary *binary, const char *const *names, u64 *addresses);

@@ -6,8 +6,7 @@ static const struct option_spec export_options[] = {
     {"format", 0, "FORMAT", "folded (for flame graphs), callgrind (for KCachegrind) or dot (for Graphviz)"},
     {"output", 'o', "OUT", "write to OUT instead of standard output"},
     KEY_OPTION,
-    INPUT_OPTION,
-    BINARY_OPTION,
+
     HELP_OPTION,
     {0},
 };
@@ -68,6 +67,6 @@ const struct verb export_verb = {
     .examples = "spent export --format folded | flamegraph.pl > flame.svg\n"
                 "spent export --format dot --thread worker | dot -Tsvg > worker.svg\n"
                 "spent export --format callgrind -o callgrind.out",
-    .groups = (const struct option_group[]){{"Options", export_options}, {"Selection", selection_options}, {0}},
+    .groups = (const struct option_group[]){{"Options", export_options}, READING_GROUPS, {0}},
     .run = run_export,
 };

@@ -4,8 +4,18 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "cli/amendments.h"
 #include "cli/verb.h"
 #include "format/load.h"
+#include "runtime/runtime.h"
+
+const struct option_spec input_options[] = {
+    {"input", 'i', "FILE", "read FILE, like a FILE given without -i"},
+    {"binary", 0, "PROGRAM", "the program that wrote a gmon.out"},
+    SYMBOLS_OPTION,
+    CATEGORY_OPTION,
+    {0},
+};
 
 const struct option_spec selection_options[] = {
     {"metric", 0, "NAME", "what to measure: cpu (the default), wall, or an event of -e"},
@@ -112,8 +122,14 @@ struct error *reading_open(struct reading *reading, const struct arguments *argu
     SCOPED(selection_deinit) struct selection selection = {0};
     SCOPED(text_vector_deinit) text_vector patterns = {0};
     TRY(parse_selection(arguments, &patterns, &selection));
+    SCOPED(amendments_deinit) struct amendments amendments = {0};
+    TRY(amendments_parse(&amendments, arguments));
     profile_init(&reading->profile);
     TRY(load_inputs(arguments, &reading->profile));
+    SCOPED(builder_deinit) struct builder builder;
+    builder_init(&builder, &reading->profile);
+    amendments_apply(&amendments, &builder);
+    TRY(runtimes_categorise(&reading->profile));
     /* Only wall time has more than one state. */
     EACH_ROW (metric, &reading->profile.metrics)
         if (!selection.metric && text_equals(arguments_value(arguments, "by") ?: "", key_name(KEY_STATE)) &&

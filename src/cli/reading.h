@@ -6,19 +6,17 @@
 #include "analysis/overview.h"
 #include "cli/arguments.h"
 
-extern const struct option_spec selection_options[];
+extern const struct option_spec input_options[], selection_options[];
 
-#define INPUT_OPTION                                                                                                   \
+#define READING_GROUPS                                                                                                 \
+    {"Input", input_options},                                                                                          \
     {                                                                                                                  \
-        "input", 'i', "FILE", "read FILE, like a FILE given without -i"                                                \
+        "Selection", selection_options                                                                                 \
     }
-#define BINARY_OPTION                                                                                                  \
-    {                                                                                                                  \
-        "binary", 0, "PROGRAM", "the program that wrote a gmon.out"                                                    \
-    }
+
 #define KEY_OPTION                                                                                                     \
     {                                                                                                                  \
-        "by", 0, "KEY", "function (the default), module, line, thread, process, category or state"                     \
+        "by", 0, "KEY", "function (the default), module, line, thread, process, category, tier or state"               \
     }
 
 /* Leaves `key` alone without --by. */

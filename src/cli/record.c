@@ -1,9 +1,11 @@
 #include <unistd.h>
 
+#include "cli/amendments.h"
 #include "cli/verb.h"
 #include "format/load.h"
 #include "record/recorder.h"
 #include "render/text_report.h"
+#include "runtime/runtime.h"
 
 enum { HIGHEST_FREQUENCY = 100000, PROGRESS_WIDTH = 79 };
 
@@ -17,6 +19,9 @@ static const struct option_spec record_options[] = {
     {"pid", 'p', "PID", "attach to a running process instead, until Ctrl-C or -d"},
     {"duration", 'd', "SECONDS", "record for this long, even if the command ends and leaves children"},
     {"engine", 0, "ENGINE", "auto (the default), perf or ptrace"},
+    {"no-runtime-flags", 0, NULL, "give node, java and Haskell programs no extra flags or variables"},
+    SYMBOLS_OPTION,
+    CATEGORY_OPTION,
     {"call-stacks", 'g', NULL, "does nothing: stacks are always recorded"},
     HELP_OPTION,
     {0},
@@ -62,6 +67,7 @@ static struct error *parse_options(const struct arguments *arguments, struct rec
     static const char *const engines[] = {[ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_PTRACE] = "ptrace"};
     TRY(parse_target(arguments, options));
     options->wall = arguments_value(arguments, "wall") != NULL;
+    options->no_runtime_flags = arguments_value(arguments, "no-runtime-flags") != NULL;
     options->calls = arguments_value(arguments, "calls");
     if (options->calls && options->pid)
         return error_advise(error_usage("calls cannot be counted in a process that is already running"),
@@ -102,6 +108,7 @@ static struct error *print_result(const struct output *output, const char *metri
     profile_init(&profile);
     lseek(output->descriptor, 0, SEEK_SET);
     TRY(profile_load_descriptor(output->descriptor, output->path, &(struct load_options){0}, &profile));
+    TRY(runtimes_categorise(&profile));
     SCOPED(overview_deinit) struct overview overview;
     TRY(overview_init(&overview, &profile, &(struct selection){.metric = metric}));
     struct terminal terminal = terminal_for(stderr);
@@ -122,10 +129,17 @@ static void show_progress(pid_t pid, u64 elapsed, u64 samples, bool is_over)
     fflush(stderr);
 }
 
+static void amend(const void *amendments, struct builder *builder)
+{
+    amendments_apply(amendments, builder);
+}
+
 static struct error *record_and_print(const struct arguments *arguments, result_printer *print, int *status)
 {
-    SCOPED(options_deinit) struct record_options options = {0};
+    SCOPED(amendments_deinit) struct amendments amendments = {0};
+    SCOPED(options_deinit) struct record_options options = {.amend = amend, .amendments = &amendments};
     TRY(parse_options(arguments, &options));
+    TRY(amendments_parse(&amendments, arguments));
     struct recording recording;
     struct error *error = record(&options, &(struct record_listener){print_notice, show_progress}, &recording);
     if (recording.has_run) {

@@ -17,8 +17,7 @@ static const struct option_spec report_options[] = {
     {"sort", 0, "COLUMN", "order the table by self (the default) or total"},
     {"limit", 'n', "ROWS", "show this many rows, 0 for all (default: a screenful)"},
     {"min-percent", 0, "PERCENT", "leave smaller parts out of a tree or graph (default: 0.5)"},
-    INPUT_OPTION,
-    BINARY_OPTION,
+
     HELP_OPTION,
     {0},
 };
@@ -150,6 +149,6 @@ const struct verb report_verb = {
                 "spent report --callers malloc      where malloc's time came from\n"
                 "spent report --tree --focus parse  the call tree of the stacks with parse in them\n"
                 "spent report --by line --time 2..  source lines, after the first two seconds",
-    .groups = (const struct option_group[]){{"Options", report_options}, {"Selection", selection_options}, {0}},
+    .groups = (const struct option_group[]){{"Options", report_options}, READING_GROUPS, {0}},
     .run = run_report,
 };

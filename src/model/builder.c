@@ -97,7 +97,7 @@ u32 builder_marker_location(struct builder *builder, const char *name, enum func
     return builder_intern(builder, TABLE_LOCATIONS, &location);
 }
 
-u32 builder_nameless_function(struct builder *builder, u32 module, u64 address)
+u32 builder_nameless_function(struct builder *builder, u32 module, u64 address, bool is_gap)
 {
     enum module_kind kind = builder->profile->modules.items[module].kind;
     const char *module_name = module ? profile_module_name(builder->profile, module) : UNKNOWN_NAME;
@@ -110,6 +110,7 @@ u32 builder_nameless_function(struct builder *builder, u32 module, u64 address)
         .module = module,
         .address = address,
         .kind = FUNCTION_NAMELESS,
+        .flags = is_gap && address ? FUNCTION_IS_GAP : 0,
         .category = kind == MODULE_KERNEL      ? CATEGORY_KERNEL
                     : kind == MODULE_ANONYMOUS ? CATEGORY_JIT
                                                : CATEGORY_NATIVE,
@@ -133,7 +134,8 @@ void builder_name_remaining_locations(struct builder *builder)
     EACH_ROW (location, &builder->profile->locations) {
         if (location->frame)
             continue;
-        struct frame frame = {.function = builder_nameless_function(builder, location->module, location->address)};
+        struct frame frame = {.function =
+                                  builder_nameless_function(builder, location->module, location->address, true)};
         location->frame = builder_intern(builder, TABLE_FRAMES, &frame);
     }
 }

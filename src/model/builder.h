@@ -27,7 +27,7 @@ u32 builder_node(struct builder *builder, u32 parent, u32 location);
 /* A location that stands for a name and not for code. */
 u32 builder_marker_location(struct builder *builder, const char *name, enum function_kind kind);
 /* The function for code that has no name: "libfoo.so+0x1120", or the module alone where addresses mean nothing. */
-u32 builder_nameless_function(struct builder *builder, u32 module, u64 address);
+u32 builder_nameless_function(struct builder *builder, u32 module, u64 address, bool is_gap);
 void builder_note(struct builder *builder, enum note_kind kind, const char *format, ...) PRINTF_LIKE(3);
 void builder_sample(struct builder *builder, const struct sample *sample);
 

@@ -63,6 +63,9 @@ struct profile {
     VECTOR(struct loss) losses;
     VECTOR(struct counted_arc) arcs;
     VECTOR(struct uncounted) uncounted;
+    VECTOR(struct code) code;
+    VECTOR(struct category_rule) category_rules;
+    VECTOR(struct fact) facts;
     struct sample_store samples;
 };
 
@@ -100,6 +103,15 @@ static inline const struct function *profile_node_function(const struct profile 
 {
     const struct location *location = &profile->locations.items[profile->nodes.items[node].location];
     return &profile->functions.items[profile->frames.items[location->frame].function];
+}
+
+/* The function that the others at a location are inlined into. */
+static inline u32 profile_real_function(const struct profile *profile, u32 location)
+{
+    u32 frame = profile->locations.items[location].frame;
+    while (profile->frames.items[frame].caller)
+        frame = profile->frames.items[frame].caller;
+    return profile->frames.items[frame].function;
 }
 
 /* A module's file name without its folder. */

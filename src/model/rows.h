@@ -43,11 +43,19 @@ enum function_kind {
     FUNCTION_MARKER,    /* any other frame that is not code */
 };
 
+enum function_flag {
+    FUNCTION_IS_GUEST = 1 << 0,       /* of the language that a VM runs, however it was run */
+    FUNCTION_KEEPS_CATEGORY = 1 << 1, /* it is native whoever calls it */
+    FUNCTION_IS_GAP = 1 << 2,         /* nameless code that may be several functions */
+};
+
 struct function {
     u64 address; /* as nm would print it; 0 for an inlined copy */
     u32 name, module;
     u32 file, line; /* where it is declared */
     u32 kind, category;
+    u32 tier; /* text: how far generated code is optimised */
+    u32 flags;
 };
 
 /* A source position in a function. `caller` is the position at which that function was inlined. */
@@ -160,6 +168,24 @@ struct counted_arc {
 /* A function whose calls could not be counted, in a module where the others were. */
 struct uncounted {
     u32 location;
+};
+
+/* Machine code that was hot. */
+struct code {
+    u64 address;
+    u32 function;
+    u32 bytes; /* in the string table */
+};
+
+/* Puts functions in a category: those whose name matches, or the one at a location. */
+struct category_rule {
+    u32 category, pattern, location;
+};
+
+/* What a language's runtime says about a whole run, under a name from model/facts.h. */
+struct fact {
+    u64 value;
+    u32 name, text;
 };
 
 struct sample {

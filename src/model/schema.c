@@ -33,7 +33,7 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
     [TABLE_FUNCTIONS] = {ROWS(function, functions), .number = 3, .interned = true, .columns = {
         TEXT(function, name), MAY_REFER(function, module, TABLE_MODULES), NUMBER(function, address),
         TEXT(function, file), NUMBER(function, line), NUMBER(function, kind),
-        CHOICE(function, category, CATEGORY_COUNT)}},
+        CHOICE(function, category, CATEGORY_COUNT), TEXT(function, tier), NUMBER(function, flags)}},
     [TABLE_FRAMES] = {ROWS(frame, frames), .number = 4, .interned = true, .columns = {
         REFERS(frame, function, TABLE_FUNCTIONS), TEXT(frame, file), NUMBER(frame, line),
         MAY_REFER(frame, caller, TABLE_FRAMES)}},
@@ -70,6 +70,13 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
         MAY_REFER(counted_arc, context, TABLE_CONTEXTS)}},
     [TABLE_UNCOUNTED] = {ROWS(uncounted, uncounted), .number = 17, .interned = true, .columns = {
         REFERS(uncounted, location, TABLE_LOCATIONS)}},
+    [TABLE_CODE] = {ROWS(code, code), .number = 18, .interned = true, .columns = {
+        REFERS(code, function, TABLE_FUNCTIONS), NUMBER(code, address), TEXT(code, bytes)}},
+    [TABLE_CATEGORY_RULES] = {ROWS(category_rule, category_rules), .number = 19, .interned = true, .columns = {
+        CHOICE(category_rule, category, CATEGORY_COUNT), TEXT(category_rule, pattern),
+        MAY_REFER(category_rule, location, TABLE_LOCATIONS)}},
+    [TABLE_FACTS] = {ROWS(fact, facts), .number = 20, .columns = {
+        TEXT(fact, name), NUMBER(fact, value), TEXT(fact, text)}},
     [TABLE_SAMPLES] = {ROWS(sample, samples), .number = 15, .columns = {
         NUMBER(sample, time), MAY_REFER(sample, context, TABLE_CONTEXTS), MAY_REFER(sample, node, TABLE_NODES),
         MAY_REFER(sample, centre, TABLE_NODES), REFERS(sample, metric, TABLE_METRICS), NUMBER(sample, value),

@@ -147,8 +147,13 @@ struct stored_stack collector_store_stack(struct collector *collector, u32 proce
         if (!(*region)->is_in_profile)
             add_mapping(collector, process, *region);
     u32 node = stack->end == STACK_WHOLE ? 0 : root_node(collector, &collector->cut_root, CUT_NAME, FUNCTION_CUT);
-    for (size_t i = stack->frames.count; i--;)
-        node = builder_node(&collector->builder, node, collector_location(collector, &stack->frames.items[i]));
+    for (size_t i = stack->frames.count; i--;) {
+        const struct stack_frame *frame = &stack->frames.items[i];
+        node = builder_node(&collector->builder, node,
+                            frame->generated.process
+                                ? jit_location(collector, &frame->generated, frame->address, stack->time, !i)
+                                : collector_location(collector, frame));
+    }
     return (struct stored_stack){node, cut_reasons[stack->end]};
 }
 

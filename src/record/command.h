@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "record/launch.h"
 #include "record/signal_relay.h"
+#include "runtime/launch.h"
 
 struct command {
     const char *program; /* borrowed */

@@ -30,6 +30,7 @@ static struct image *add_image(struct image_catalog *catalog, enum module_kind k
 void image_catalog_init(struct image_catalog *catalog)
 {
     *catalog = (struct image_catalog){.lock = PTHREAD_MUTEX_INITIALIZER};
+    jit_registry_init(&catalog->generated);
     catalog->kernel = add_image(catalog, MODULE_KERNEL, "[kernel]", NULL);
     catalog->vdso = add_image(catalog, MODULE_VDSO, "[vdso]", binary_open_vdso());
     catalog->anonymous = add_image(catalog, MODULE_ANONYMOUS, "[generated code]", NULL);
@@ -47,6 +48,7 @@ void image_catalog_deinit(struct image_catalog *catalog)
         }
     }
     map_deinit(&catalog->by_path);
+    jit_registry_deinit(&catalog->generated);
 }
 
 static bool is_later(struct timespec time, u64 unix_time)
@@ -70,46 +72,68 @@ static bool has_mapped_build_id(const struct build_id *id, const struct mapped_c
 struct search {
     const struct mapped_code *code;
     const char *path;
+    bool wants_data; /* and no ELF file */
     bool is_not_elf; /* the file was found, and holds generated code */
+    int data;
+    struct binary *binary;
 };
 
-static PRINTF_LIKE(2) struct binary *try_open(struct search *search, const char *format, ...)
+static PRINTF_LIKE(2) bool try_open(struct search *search, const char *format, ...)
 {
     const struct mapped_code *code = search->code;
     SCOPED_FREE char *way = FORMATTED(format);
     SCOPED_DESCRIPTOR int descriptor = open_regular_file(way);
     struct stat status;
-    if (descriptor < 0 || fstat(descriptor, &status) || (!code->build_id.size && !has_mapped_inode(&status, code)))
-        return NULL;
+    if (descriptor < 0 || fstat(descriptor, &status))
+        return false;
+    if (search->wants_data) {
+        search->data = (u32)status.st_ino == (u32)code->inode ? take_descriptor(&descriptor) : -1;
+        return search->data >= 0;
+    }
+    if (!code->build_id.size && !has_mapped_inode(&status, code))
+        return false;
     SCOPED_FREE char *root = format_text("/proc/%d/root", code->pid);
-    struct binary *binary = binary_create(take_descriptor(&descriptor), search->path, root);
-    search->is_not_elf |= !binary && !code->build_id.size;
-    if (binary && code->build_id.size && !has_mapped_build_id(&binary->build_id, code))
-        binary_destroy(TAKE(binary));
-    return binary;
+    search->binary = binary_create(take_descriptor(&descriptor), search->path, root);
+    search->is_not_elf |= !search->binary && !code->build_id.size;
+    if (search->binary && code->build_id.size && !has_mapped_build_id(&search->binary->build_id, code))
+        binary_destroy(TAKE(search->binary));
+    return search->binary;
 }
 
 /* A program may run a file that has no name left, such as a memfd, from a descriptor that it keeps. */
-static struct binary *try_descriptors(struct search *search)
+static bool try_descriptors(struct search *search)
 {
     SCOPED(vector_deinit) id_vector descriptors = {0};
     proc_list(search->code->pid, "fd", &descriptors);
     VECTOR_EACH (descriptor, &descriptors) {
         SCOPED_FREE char *link = format_text("/proc/%d/fd/%" PRIu32, search->code->pid, *descriptor);
         char target[PATH_MAX] = "";
-        struct binary *binary = NULL;
-        if (readlink(link, target, sizeof target - 1) > 0 && text_starts_with(target, search->path))
-            binary = try_open(search, "%s", link);
-        if (binary)
-            return binary;
+        if (readlink(link, target, sizeof target - 1) > 0 && text_starts_with(target, search->path) &&
+            try_open(search, "%s", link))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-static struct binary *open_mapped_file(struct search *search)
+static bool open_mapped_file(struct search *search)
 {
     const struct mapped_code *code = search->code;
-    return try_open(search, "/proc/%d/root%s", code->pid, search->path) ?: try_open(search, "%s", search->path) ?: try_open(search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, code->pid, code->start, code->end) ?: try_open(search, "/proc/%d/exe", code->pid) ?: try_descriptors(search);
+    return try_open(search, "/proc/%d/root%s", code->pid, search->path) || try_open(search, "%s", search->path) ||
+           try_open(search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, code->pid, code->start, code->end) ||
+           try_open(search, "/proc/%d/exe", code->pid) || try_descriptors(search);
+}
+
+static char *path_when_mapped(const struct mapped_code *code)
+{
+    return copy_text_part(code->path, strlen(code->path) -
+                                          (text_ends_with(code->path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0));
+}
+
+int open_mapped_data(const struct mapped_code *code)
+{
+    SCOPED_FREE char *path = path_when_mapped(code);
+    struct search search = {code, path, .wants_data = true};
+    return open_mapped_file(&search) ? search.data : -1;
 }
 
 static bool is_same_file(const struct image *image, const struct mapped_code *code)
@@ -131,7 +155,7 @@ static struct image *find_file(struct image_catalog *catalog, const struct mappe
         unreadable = image;
     }
     struct search search = {.code = code, .path = path};
-    struct binary *binary = open_mapped_file(&search);
+    struct binary *binary = open_mapped_file(&search) ? search.binary : NULL;
     if (!binary && (search.is_not_elf || (!code->build_id.size && text_starts_with(path, "/memfd:"))))
         return catalog->anonymous;
     if (!binary && unreadable)
@@ -154,10 +178,11 @@ struct image *image_catalog_find(struct image_catalog *catalog, const struct map
     /* A 32-bit process has a vDSO that is not ours. */
     if (text_equals(code->path, "[vdso]") && code->start > UINT32_MAX)
         return catalog->vdso;
-    if (is_anonymous(code->path))
+    if (is_jitdump_path(code->path))
+        jit_registry_offer_dump(&catalog->generated, code);
+    if (is_anonymous(code->path) || is_jitdump_path(code->path))
         return catalog->anonymous;
-    size_t length = strlen(code->path) - (text_ends_with(code->path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
-    SCOPED_FREE char *path = copy_text_part(code->path, length);
+    SCOPED_FREE char *path = path_when_mapped(code);
     SCOPED_LOCK(&catalog->lock);
     return find_file(catalog, code, path);
 }

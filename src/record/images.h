@@ -7,6 +7,7 @@
 #include "arch/trampolines.h"
 #include "base/hash.h"
 #include "model/rows.h"
+#include "record/jit/registry.h"
 #include "record/proc.h"
 
 #define TRAMPOLINES_NAME "spent-trampolines"
@@ -37,6 +38,7 @@ struct image_catalog {
     pthread_mutex_t lock;
     struct map by_path; /* hash -> the newest of a list */
     struct image *kernel, *vdso, *anonymous;
+    struct jit_registry generated; /* has its own lock */
 };
 
 void image_catalog_init(struct image_catalog *catalog);
@@ -44,3 +46,6 @@ void image_catalog_deinit(struct image_catalog *catalog);
 struct image *image_catalog_find(struct image_catalog *catalog, const struct mapped_code *code);
 /* Before any process maps `descriptor`. The map is borrowed. */
 void image_catalog_add_trampolines(struct image_catalog *catalog, int descriptor, const struct patch_map *map);
+
+/* The very file of a mapping, whatever it holds, or -1. */
+int open_mapped_data(const struct mapped_code *code);

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "base/vector.h"
+#include "model/builder.h"
 #include "record/perf/event_names.h"
 
 enum engine_choice { ENGINE_AUTO, ENGINE_PERF, ENGINE_PTRACE };
@@ -15,7 +16,10 @@ struct record_options {
     u64 duration; /* 0 for as long as the target runs */
     enum engine_choice engine;
     u32 frequency; /* 0 for the engine's default */
-    bool wall;
+    bool wall, no_runtime_flags;
+    /* Called once, with every location named, to add to the profile before it is closed. */
+    void (*amend)(const void *amendments, struct builder *builder);
+    const void *amendments;
     const char *calls; /* which modules to count calls in: "" for the usual ones, NULL for none */
     VECTOR(struct perf_event_choice) events;
 };

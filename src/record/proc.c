@@ -81,6 +81,7 @@ enum {
     STAT_CHILDREN_USER_TIME,
     STAT_CHILDREN_SYSTEM_TIME,
     STAT_THREADS = 20,
+    STAT_STARTED = 22,
     STAT_CODE_START = 26,
     STAT_CODE_END,
     STAT_STACK_START,
@@ -106,6 +107,7 @@ bool proc_parse_status(const char *line, struct proc_status *status)
         .core = (int)fields[STAT_CORE],
         .cpu_ns = (fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]) * tick_ns,
         .children_cpu_ns = (fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) * tick_ns,
+        .started = fields[STAT_STARTED] * tick_ns,
         .layout = has_layout ? hash_bytes(&fields[STAT_CODE_START], 3 * sizeof(u64)) | 1 : 0,
     };
     memcpy(status->name.text, open + 1, MIN((size_t)(close - open - 1), sizeof status->name.text - 1));
@@ -129,14 +131,42 @@ pid_t proc_live_thread(pid_t pid)
     return pid;
 }
 
+/* What follows "KEY:" on its line, or "". */
+static char *find_field(pid_t pid, const char *file, const char *key, struct buffer *content)
+{
+    buffer_add_char(content, '\n');
+    proc_read(pid, file, content);
+    SCOPED_FREE char *label = format_text("\n%s:", key);
+    char *found = strstr(buffer_text(content), label),
+         *rest = found ? found + strlen(label) : content->bytes + content->size;
+    return strsep(&rest, "\n");
+}
+
 u64 proc_field(pid_t pid, const char *file, const char *key, int base)
 {
     SCOPED_BUFFER(content);
-    buffer_add_char(&content, '\n');
-    proc_read(pid, file, &content);
-    SCOPED_FREE char *label = format_text("\n%s:", key);
-    const char *found = strstr(buffer_text(&content), label);
-    return found ? strtoull(found + strlen(label), NULL, base) : 0;
+    return strtoull(find_field(pid, file, key, &content), NULL, base);
+}
+
+pid_t proc_inner_pid(pid_t pid)
+{
+    SCOPED_BUFFER(content);
+    const char *last = strrchr(find_field(pid, "status", "NSpid", &content), '\t');
+    return last ? (pid_t)strtol(last, NULL, 10) : pid;
+}
+
+uid_t proc_user(pid_t pid)
+{
+    SCOPED_BUFFER(content);
+    char *ids = find_field(pid, "status", "Uid", &content);
+    strtoul(ids, &ids, 10);
+    return (uid_t)strtoul(ids, NULL, 10);
+}
+
+int proc_open_temporary_folder(pid_t pid)
+{
+    SCOPED_FREE char *path = format_text("/proc/%d/root/tmp", pid);
+    return open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 bool proc_is_protected(pid_t pid)

@@ -38,6 +38,7 @@ struct proc_status {
     int core;
     u64 cpu_ns, children_cpu_ns; /* in whole clock ticks; the children are those that it has waited for */
     u64 layout;                  /* changes with an exec, and is 0 during one */
+    u64 started;                 /* since the machine did */
 };
 
 bool proc_parse_status(const char *line, struct proc_status *status);
@@ -54,6 +55,12 @@ pid_t proc_live_thread(pid_t pid);
 /* The number after "KEY:" in /proc/PID/FILE, or 0. */
 u64 proc_field(pid_t pid, const char *file, const char *key, int base);
 
+/* Its number in its own pid namespace. */
+pid_t proc_inner_pid(pid_t pid);
+/* Its effective user. */
+uid_t proc_user(pid_t pid);
+/* Its own /tmp, or -1. */
+int proc_open_temporary_folder(pid_t pid);
 /* Whether the process lives, and its memory is closed to us. */
 bool proc_is_protected(pid_t pid);
 #define PROTECTED_PROCESS "is setuid or otherwise protected"

@@ -12,7 +12,9 @@
 #include "record/engine.h"
 #include "record/family.h"
 #include "record/flusher.h"
+#include "record/jit/jvm_snapshot.h"
 #include "record/namer.h"
+#include "runtime/runtime.h"
 
 static const u64 TICK_NS = 100 * NS_PER_MS;
 
@@ -68,6 +70,8 @@ static void begin_run(struct recorder *recorder)
     run->started = clock_ns(CLOCK_REALTIME);
     VECTOR_EACH (change, &recorder->launch.changes)
         builder_note(&collector->builder, NOTE_CHANGE, "%s", *change);
+    VECTOR_EACH (warning, &recorder->launch.warnings)
+        builder_note(&collector->builder, NOTE_WARNING, "%s", *warning);
     family_begin(&recorder->family, &recorder->ledger.table, recorder->pid, options->pid);
     collector->origin = monotonic_ns();
     recorder->deadline = options->duration ? collector->origin + options->duration : UINT64_MAX;
@@ -87,6 +91,8 @@ static struct error *find_process(struct recorder *recorder)
 static struct error *fork_command(struct recorder *recorder)
 {
     launch_init(&recorder->launch, recorder->options->command);
+    if (!recorder->options->no_runtime_flags)
+        runtimes_prepare_launch(&recorder->launch);
     if (recorder->options->calls)
         TRY(call_counter_create(recorder->options->calls, &recorder->launch, &recorder->calls));
     TRY(command_fork(&recorder->launch, &recorder->relay, &recorder->command));
@@ -125,6 +131,8 @@ static struct error *start(struct recorder *recorder)
     ledger_init(&recorder->ledger, recorder->collector);
     if (options->wall)
         recorder->ledger.wall_metric = collector_add_metric(recorder->collector, WALL_METRIC, NANOSECONDS);
+    if (options->pid && !options->no_runtime_flags)
+        take_jvm_snapshot(recorder->collector, recorder->pid);
     TRY(start_engine(recorder));
     for (enum naming_lane lane = 0; lane < LANE_COUNT; lane++)
         TRY(namer_start(&recorder->namers[lane], recorder->collector, lane));
@@ -226,6 +234,7 @@ static void end_sampling(struct recorder *recorder, bool command_has_ended)
     SCOPED_LOCK(&recorder->collector->lock);
     if (command_has_ended)
         family_note_survivors(&recorder->family, !recorder->options->duration);
+    jit_registry_end_all(recorder->collector);
     ledger_close(&recorder->ledger, end, family_total_cpu(&recorder->family, living_cpu));
 }
 
@@ -273,6 +282,8 @@ static struct error *run(struct recorder *recorder)
     finish_naming(recorder);
 
     SCOPED_LOCK(&recorder->collector->lock);
+    if (recorder->options->amend)
+        recorder->options->amend(recorder->options->amendments, &recorder->collector->builder);
     struct run *row = collector_run(recorder->collector);
     row->flags |= RUN_COMPLETE | (recorder->options->pid ? 0 : RUN_EXITED);
     row->exit_status = (u32)recorder->command.exit_status;

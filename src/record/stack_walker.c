@@ -1,5 +1,6 @@
 #include "record/stack_walker.h"
 
+#include "unwind/go_rules.h"
 #include "unwind/rule_table.h"
 
 struct image_rules {
@@ -17,7 +18,9 @@ struct walk {
     /* In deep recursion it is usually the very same. */
     struct frame_position position;
     const struct unwind_rule *rule;
-    struct unwind_rule adjusted; /* for a frame in a trampoline */
+    struct simple_rule adjusted; /* for a frame whose rule is made on the spot */
+    pid_t pid;
+    bool holds_generated_code, was_generated;
 };
 
 static void *load_rules(void *argument, struct image *image)
@@ -35,9 +38,9 @@ static void unload_rules(void *tables)
     map_deinit(&rules->found);
 }
 
-void stack_walker_init(struct stack_walker *walker)
+void stack_walker_init(struct stack_walker *walker, struct image_catalog *catalog)
 {
-    *walker = (struct stack_walker){.rules = {.load = load_rules, .unload = unload_rules}};
+    *walker = (struct stack_walker){.rules = {.load = load_rules, .unload = unload_rules}, .catalog = catalog};
 }
 
 void stack_walker_deinit(struct stack_walker *walker)
@@ -54,6 +57,7 @@ void stack_walker_begin(struct stack_walker *walker, u64 now)
     walker->stack.regions.count = 0;
     walker->stack.left_known_code = false;
     walker->stack.end = STACK_WHOLE;
+    walker->stack.time = now;
 }
 
 static const struct unwind_rule *find_rule(struct image_rules *rules, u64 address, bool in_call)
@@ -122,9 +126,27 @@ static const struct unwind_rule *visit_trampoline(struct walk *walk, const struc
         vector_push(&stack->frames, (struct stack_frame){patches->original, span->origin});
     if (!rule)
         return NULL;
-    walk->adjusted = *rule;
-    walk->adjusted.pushed = span->pushed;
-    return &walk->adjusted;
+    walk->adjusted.rule = *rule;
+    walk->adjusted.rule.pushed = span->pushed;
+    return &walk->adjusted.rule;
+}
+
+static const struct unwind_rule *visit_generated(struct walk *walk, struct stack_frame frame,
+                                                 const struct frame_position *position, bool callee_was_generated)
+{
+    struct image_catalog *catalog = walk->walker->catalog;
+    struct stack *stack = &walk->walker->stack;
+    if (!walk->holds_generated_code)
+        pthread_mutex_lock(&catalog->generated.lock);
+    walk->holds_generated_code = walk->was_generated = true;
+    struct jit_question question = {
+        walk->pid, stack->time, walk->space, position, frame.image != catalog->anonymous, callee_was_generated};
+    const struct unwind_rule *rule = jit_registry_look_up(&catalog->generated, &question, &frame.generated);
+    if (frame.generated.process)
+        frame = (struct stack_frame){catalog->anonymous, position->address, frame.generated};
+    if (!rule || rule->kind != RULE_FALSE_RETURN)
+        vector_push(&stack->frames, frame);
+    return rule;
 }
 
 static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, struct frame_position position)
@@ -145,6 +167,8 @@ static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, stru
     struct stack_frame frame = {walk->region->image, region_image_address(walk->region, position.address)};
     const struct patch_map *patches = frame.image->patches;
     walk->rule = NULL;
+    bool callee_was_generated = walk->was_generated;
+    walk->was_generated = false;
     if (is_trampolines(frame.image))
         return visit_trampoline(walk, patches, frame.address);
     if (patches && !position.in_call)
@@ -154,19 +178,27 @@ static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, stru
         add_counting_frame(stack);
         return rule;
     }
-    if (rule && rule->is_signal_frame)
+    if (!rule)
+        return visit_generated(walk, frame, &position, callee_was_generated);
+    if (rule->switches_stack) {
+        vector_push(&stack->frames, frame);
+        return go_find_caller(rule_table_go(walk->rules->table), frame.address, &position, &walk->adjusted);
+    }
+    if (rule->is_signal_frame)
         frame = (struct stack_frame){NULL, MARKER_SIGNAL_FRAME};
-    if (rule && rule->is_planted)
+    if (rule->is_planted)
         frame.address++;
-    if (!rule || rule->kind != RULE_FALSE_RETURN)
+    if (rule->kind != RULE_FALSE_RETURN)
         vector_push(&stack->frames, frame);
     walk->position = position;
     return walk->rule = rule;
 }
 
-void stack_walker_unwind(struct stack_walker *walker, struct address_space *space, const struct registers *registers,
-                         struct stack_memory *memory)
+void stack_walker_unwind(struct stack_walker *walker, pid_t pid, struct address_space *space,
+                         const struct registers *registers, struct stack_memory *memory)
 {
-    struct walk walk = {.visitor = {visit_frame}, .walker = walker, .space = space};
+    struct walk walk = {.visitor = {visit_frame}, .walker = walker, .space = space, .pid = pid};
     walker->stack.end = unwind_stack(registers, memory, &walk.visitor);
+    if (walk.holds_generated_code)
+        pthread_mutex_unlock(&walker->catalog->generated.lock);
 }

@@ -9,6 +9,7 @@
 struct stack_frame {
     struct image *image; /* NULL for a marker */
     u64 address;         /* in the image, or an enum marker */
+    struct jit_frame generated;
 };
 
 enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_WAITING_FOR_CORE, MARKER_COUNTING, MARKER_COUNT };
@@ -16,20 +17,22 @@ enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_WAITING_FOR_CORE, MARK
 struct stack {
     VECTOR(struct stack_frame) frames; /* from the leaf up */
     enum stack_end end;
+    u64 time;
     VECTOR(struct region *) regions; /* those that it touches, until their address space changes */
     bool left_known_code;            /* it ends at an address outside all regions */
 };
 
 struct stack_walker {
     struct image_cache rules;
+    struct image_catalog *catalog;
     struct stack stack;
 };
 
-void stack_walker_init(struct stack_walker *walker);
+void stack_walker_init(struct stack_walker *walker, struct image_catalog *catalog);
 void stack_walker_deinit(struct stack_walker *walker);
 
 /* Empties `stack`, which is then whole. */
 void stack_walker_begin(struct stack_walker *walker, u64 now);
 /* Adds the user frames to `stack`. */
-void stack_walker_unwind(struct stack_walker *walker, struct address_space *space, const struct registers *registers,
-                         struct stack_memory *memory);
+void stack_walker_unwind(struct stack_walker *walker, pid_t pid, struct address_space *space,
+                         const struct registers *registers, struct stack_memory *memory);

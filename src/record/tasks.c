@@ -82,8 +82,10 @@ struct task *task_table_add(struct task_table *table, pid_t pid, pid_t tid, cons
     struct task *former = task_table_find(table, tid);
     if (former)
         task_table_end(table, former, time);
-    if (pid == tid && creator)
+    if (pid == tid && creator) {
         task_table_end_process(table, pid, time);
+        jit_registry_fork(&table->collector->images.generated, creator->process->pid, pid, time);
+    }
 
     struct process *process = map_get_pointer(&table->processes, (u64)pid);
     if (!process)
@@ -136,6 +138,7 @@ bool task_table_end(struct task_table *table, struct task *task, u64 time)
     if (--process->thread_count)
         return false;
     revise(table, process->entity)->end = end;
+    jit_registry_end(table->collector, process->pid);
     map_remove(&table->processes, (u64)process->pid);
     free(process);
     return true;

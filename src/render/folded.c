@@ -7,7 +7,7 @@ static void add_frame(struct buffer *stack, const struct breakdown *breakdown, c
     buffer_add_printable(stack, *row->name ? row->name : UNKNOWN_NAME);
     for (char *at = buffer_text(stack) + start; (at = strchr(at, ';'));)
         *at = ':';
-    if (row->category == CATEGORY_KERNEL && breakdown->key != KEY_CATEGORY)
+    if (row->category == CATEGORY_KERNEL && breakdown->key != KEY_CATEGORY && breakdown->key != KEY_TIER)
         buffer_add_text(stack, "_[k]");
 }
 

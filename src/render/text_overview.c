@@ -102,7 +102,7 @@ void print_categories(const struct overview *overview, const struct terminal *te
 {
     SCOPED(breakdown_deinit) struct breakdown categories;
     bool is_wall = text_equals(profile_text(overview->profile, overview_metric(overview)->name), WALL_METRIC);
-    breakdown_init(&categories, &overview->selected, is_wall ? KEY_STATE : KEY_CATEGORY);
+    breakdown_init(&categories, &overview->selected, is_wall ? KEY_STATE : KEY_TIER);
     SCOPED_BUFFER(text);
     EACH_ROW (row, &categories.rows)
         if (share_of(row->self.value, overview->selected.total.value) >= 0.0005)

@@ -7,6 +7,7 @@ struct text_options {
     size_t most_rows;   /* 0 for all */
     double least_share; /* of a branch in a tree or an entry in a graph */
     bool sort_by_total;
+    enum row_choice { ROWS_ALL, ROWS_OF_GUEST, ROWS_OF_HOST } rows; /* of a VM: its program, or the rest */
 };
 
 void print_rows(const struct overview *overview, const struct breakdown *breakdown, const struct text_options *options,

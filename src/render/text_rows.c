@@ -1,6 +1,8 @@
 #include "analysis/landmarks.h"
+
 #include "render/table.h"
 #include "render/text_report.h"
+#include <string.h>
 
 enum { FEW_SAMPLES = 10 };
 static const double NEARLY_ALL = 0.95;
@@ -20,20 +22,29 @@ static void add_line(struct text_table *table, const struct overview *overview, 
     vector_push(&table->lines, line);
 }
 
-static struct table_line heading_of(const struct overview *overview, enum key key)
+static struct table_line heading_of(const struct overview *overview, enum key key, enum row_choice rows)
 {
     bool is_time = text_equals(profile_text(overview->profile, overview_metric(overview)->unit), NANOSECONDS);
     return (struct table_line){
         .figures =
             {{"self"}, {"total"}, {"calls"}, {"samples"}, figure_of("%s", is_time ? "time" : "count"), {"per call"}},
-        .name = key_name(key),
+        .name = rows == ROWS_OF_GUEST  ? "generated and interpreted code"
+                : rows == ROWS_OF_HOST ? "VM and native code"
+                                       : key_name(key),
         .last = key == KEY_FUNCTION || key == KEY_LINE ? "module" : NULL,
         .style = STYLE_DIM,
     };
 }
 
+static const char *source_position(const struct breakdown *breakdown, const struct row *row, struct arena *texts)
+{
+    const char *file = path_base_name(profile_text(breakdown->profile, row->file));
+    SCOPED_FREE char *text = row->line ? format_text("%s:%" PRIu32, file, row->line) : copy_text(file);
+    return arena_copy(texts, text, strlen(text));
+}
+
 static struct table_line line_of(const struct overview *overview, const struct breakdown *breakdown,
-                                 const struct row *row)
+                                 const struct row *row, struct arena *texts)
 {
     bool is_thin =
         row->self.samples && row->self.samples < FEW_SAMPLES && overview_metric(overview)->kind == METRIC_SAMPLED;
@@ -48,7 +59,10 @@ static struct table_line line_of(const struct overview *overview, const struct b
         .name = row->name,
         .relation = "in",
         .relative = row->function,
-        .last = names_its_module ? NULL : profile_module_name(overview->profile, row->module),
+        .last = names_its_module ? NULL
+                : row->is_guest && row->file && breakdown->key == KEY_FUNCTION
+                    ? source_position(breakdown, row, texts)
+                    : profile_module_name(overview->profile, row->module),
     };
     line.figures[CALLS] = format_calls(row);
     /* The time of inlined copies, and of calls that were not seen, belongs to no counted call. */
@@ -69,7 +83,7 @@ static void add_host(struct table_line *line, const struct breakdown *breakdown,
     static const char *const relations[2][2] = {{"mostly in", "in"}, {"mostly under", "under"}};
     if (!host.row)
         return;
-    bool is_called = row->kind == FUNCTION_NAMELESS || row->category == CATEGORY_KERNEL;
+    bool is_called = row->kind == FUNCTION_NAMELESS || row->category == CATEGORY_KERNEL || !row->is_inlined;
     line->relation = relations[is_called][share_of(host.value, row->self.value) >= NEARLY_ALL];
     line->relative = breakdown->rows.items[host.row].name;
 }
@@ -80,27 +94,48 @@ static int compare_totals(const void *left, const void *right)
     return COMPARE(b->total.value, a->total.value) ?: COMPARE(a, b);
 }
 
+struct ranking {
+    const struct row *rows;
+    const u64 *values;
+};
+
+static int compare_own(const void *left, const void *right, void *argument)
+{
+    const struct ranking *ranking = argument;
+    const struct row *a = *(const struct row *const *)left, *b = *(const struct row *const *)right;
+    return COMPARE(ranking->values[b - ranking->rows], ranking->values[a - ranking->rows]) ?: COMPARE(a, b);
+}
+
 void print_rows(const struct overview *overview, const struct breakdown *breakdown, const struct text_options *options,
                 const struct terminal *terminal)
 {
     SCOPED(vector_deinit) VECTOR(const struct row *) rows = {0};
-    EACH_ROW (row, &breakdown->rows)
-        if (options->sort_by_total || !options->most_rows || !weight_is_zero(row->self) || row->calls)
+    struct weight rest = {0};
+    SCOPED_FREE u64 *own = options->rows == ROWS_OF_GUEST ? guest_values(breakdown) : NULL;
+    EACH_ROW (row, &breakdown->rows) {
+        if (options->rows && row->is_guest != (options->rows == ROWS_OF_GUEST))
+            continue;
+        if (options->sort_by_total || !options->most_rows || !weight_is_zero(row->self) || row->calls ||
+            (own && own[ROW_ID(row, &breakdown->rows)]))
             vector_push(&rows, row);
+        weight_add(&rest, row->self);
+    }
     if (!rows.count)
         return;
     if (options->sort_by_total)
         vector_sort(&rows, compare_totals);
-
+    if (own)
+        qsort_r(rows.items, rows.count, sizeof *rows.items, compare_own, &(struct ranking){breakdown->rows.items, own});
     SCOPED(text_table_deinit) struct text_table table = {.figure_count = FIGURE_COUNT};
     SCOPED_FREE struct host *hosts = breakdown->key == KEY_FUNCTION ? find_hosts(breakdown) : NULL;
-    add_line(&table, overview, breakdown, heading_of(overview, breakdown->key));
+    add_line(&table, overview, breakdown, heading_of(overview, breakdown->key, options->rows));
     size_t shown = options->most_rows && rows.count > options->most_rows + 1 ? options->most_rows : rows.count;
-    struct weight rest = overview->selected.total;
+
+    SCOPED(arena_deinit) struct arena texts = {0};
     bool has_thin_rows = false;
     for (size_t i = 0; i < shown; i++) {
         const struct row *row = rows.items[i];
-        struct table_line line = line_of(overview, breakdown, row);
+        struct table_line line = line_of(overview, breakdown, row, &texts);
         if (hosts)
             add_host(&line, breakdown, row, hosts[ROW_ID(row, &breakdown->rows)]);
         add_line(&table, overview, breakdown, line);
@@ -116,6 +151,6 @@ void print_rows(const struct overview *overview, const struct breakdown *breakdo
                      .name = others.text,
                      .style = STYLE_DIM});
     text_table_print(&table, terminal);
-    if (has_thin_rows && overview->selected.total.samples >= ENOUGH_SAMPLES)
+    if (has_thin_rows && options->rows != ROWS_OF_GUEST && overview->selected.total.samples >= ENOUGH_SAMPLES)
         terminal_paragraph(terminal, STYLE_DIM, "", "~ too few samples to trust the row's figures");
 }

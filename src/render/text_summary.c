@@ -91,6 +91,21 @@ static size_t lines_around_table(const struct overview *overview, const char *pa
     return lines + 6;
 }
 
+static void print_tables(const struct overview *overview, size_t rows, const struct terminal *terminal)
+{
+    enum { FEWEST_ROWS_OF_TWO = 4, LINES_OF_SECOND = 3 };
+    const struct breakdown *functions = &overview->functions;
+    SCOPED_FREE u64 *guests = guest_values(functions);
+    if (share_of(guests[0], overview->selected.total.value) > 0.95) {
+        print_rows(overview, functions, &(struct text_options){rows}, terminal);
+        return;
+    }
+    rows = MAX(excess(rows, LINES_OF_SECOND) / 2, FEWEST_ROWS_OF_TWO);
+    print_rows(overview, functions, &(struct text_options){rows, .rows = ROWS_OF_GUEST}, terminal);
+    fputc('\n', terminal->file);
+    print_rows(overview, functions, &(struct text_options){rows, .rows = ROWS_OF_HOST}, terminal);
+}
+
 void print_summary(const struct overview *overview, const char *path, const struct terminal *terminal)
 {
     size_t room = excess(terminal->height ?: SCREEN_HEIGHT + 1, lines_around_table(overview, path, *terminal));
@@ -99,8 +114,7 @@ void print_summary(const struct overview *overview, const char *path, const stru
     if (overview->selected.total.samples) {
         print_categories(overview, terminal);
         fputc('\n', terminal->file);
-        print_rows(overview, &overview->functions,
-                   &(struct text_options){.most_rows = MIN(MAX(room, FEWEST_ROWS), MOST_ROWS)}, terminal);
+        print_tables(overview, MIN(MAX(room, FEWEST_ROWS), MOST_ROWS), terminal);
     }
     print_below_table(overview, path, terminal);
 }

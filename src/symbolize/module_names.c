@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/dwarf_info.h"
+#include "binary/go_table.h"
 #include "binary/kallsyms.h"
 
 struct module_names {
@@ -13,6 +14,7 @@ struct module_names {
     struct buffer kernel_symbols;
     struct binary *debug_file;
     struct dwarf_info *dwarf;
+    struct go_table *go;
     /* Model ids, so that each name is demangled and hashed once. */
     struct map real_functions;    /* by start address */
     struct map inlined_functions; /* by struct source_function * */
@@ -33,6 +35,7 @@ static void read_tables(struct module_names *names, const struct binary *binary,
     if (!has_dwarf(binary))
         dwarf_file = names->debug_file = debug_file_find(binary, search);
     symbol_table_read(&names->symbols, binary, names->debug_file);
+    names->go = go_table_create(binary);
     if (has_dwarf(dwarf_file))
         names->dwarf = dwarf_info_create(binary, dwarf_file, search);
 }
@@ -47,6 +50,7 @@ struct module_names *module_names_create(u32 module, const struct binary *binary
     if (!binary_is_intact(binary) || (names->debug_file && !binary_is_intact(names->debug_file))) {
         symbol_table_deinit(&names->symbols);
         dwarf_info_destroy(TAKE(names->dwarf));
+        go_table_destroy(TAKE(names->go));
         names->flags = MODULE_UNREADABLE;
     } else if (names->symbols.is_complete) {
         names->flags = MODULE_HAS_SYMBOL_TABLE;
@@ -69,6 +73,7 @@ void module_names_destroy(struct module_names *names)
     if (!names)
         return;
     dwarf_info_destroy(names->dwarf);
+    go_table_destroy(names->go);
     symbol_table_deinit(&names->symbols);
     binary_destroy(names->debug_file);
     buffer_deinit(&names->kernel_symbols);
@@ -88,8 +93,13 @@ void module_names_look_up(struct module_names *names, u64 address)
 {
     names->symbol = symbol_table_find(&names->symbols, address);
     names->frames.count = 0;
-    if (names->dwarf)
+    struct go_function function;
+    if (names->go && go_table_find(names->go, address, &function)) {
+        names->symbol = (struct symbol){function.start, function.end, function.name};
+        go_table_frames(names->go, &function, address, &names->frames);
+    } else if (names->dwarf) {
         dwarf_info_find(names->dwarf, address, &names->frames);
+    }
     if (!names->frames.count)
         vector_push(&names->frames, (struct source_frame){0});
 }
@@ -126,8 +136,9 @@ static u32 real_function(struct module_names *names, struct builder *builder, co
     if (id)
         return id;
     SCOPED_FREE char *name = symbol->name ? readable_name(symbol->name) : NULL;
+    bool is_gap = !name && !vector_find_range(&names->symbols.frames, symbol->start);
     id = name ? store_function(names, builder, name, symbol->start, source)
-              : builder_nameless_function(builder, names->module, symbol->start);
+              : builder_nameless_function(builder, names->module, symbol->start, is_gap);
     map_put(&names->real_functions, symbol->start, id);
     return id;
 }

@@ -10,3 +10,13 @@ target_compile_options(spent-calls PRIVATE -O2 -ffreestanding -fno-stack-protect
                        -ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
 target_link_options(spent-calls PRIVATE -nostdlib -Wl,-z,defs -Wl,-z,now)
 install(TARGETS spent-calls DESTINATION lib/spent)
+
+# The agents need no libc either, so a runtime that was built for another one can load them.
+foreach(runtime jvm node)
+    add_library(spent-${runtime} MODULE ${runtime}/agent.c jitdump_writer.c)
+    target_compile_options(spent-${runtime} PRIVATE -O2 -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE)
+    target_link_options(spent-${runtime} PRIVATE -nostdlib -Wl,-z,defs -Wl,-z,nodelete)
+    install(TARGETS spent-${runtime} DESTINATION lib/spent)
+endforeach()
+configure_file(node/spent-node.cjs ${PROJECT_BINARY_DIR} COPYONLY)
+install(FILES node/spent-node.cjs DESTINATION lib/spent)

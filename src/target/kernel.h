@@ -18,3 +18,5 @@ static inline long kernel_call(long number, long a, long b, long c, long d, long
 #define KERNEL_PADDED(number, a, b, c, d, e, f, ...)                                                                   \
     kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define KERNEL(name, ...) KERNEL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+#define EXPORTED __attribute__((visibility("default")))

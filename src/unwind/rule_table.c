@@ -1,10 +1,13 @@
 #include "unwind/rule_table.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #include "base/arena.h"
 #include "base/text.h"
 #include "binary/debug_file.h"
+#include "binary/go_table.h"
+#include "unwind/go_rules.h"
 
 /* The loader's entry code has no unwind table, and is shorter than this. */
 enum { LONGEST_ENTRY_CODE = 96 };
@@ -13,6 +16,7 @@ struct rule_table {
     const struct binary *binary;
     Elf *elf;
     Dwarf_CFI *eh_frame;
+    struct go_table *go;
     /* .debug_frame is opened on the first miss, because libdw then reads all the DWARF beside it. */
     bool debug_frame_tried;
     struct binary *debug_file;
@@ -41,10 +45,47 @@ struct rule_table *rule_table_create(const struct binary *binary)
     table->binary = binary;
     table->elf = binary->machine == ARCH_ELF_MACHINE ? binary_open_elf(binary) : NULL;
     table->eh_frame = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
+    table->go = table->elf ? go_table_create(binary) : NULL;
     if (!binary_is_intact(binary)) {
         dwarf_cfi_end(TAKE(table->eh_frame));
         elf_end(TAKE(table->elf));
     }
+    return table;
+}
+
+/* libdw reads tables only from ELF files, so this one is wrapped in the least that passes for one. */
+struct rule_table *rule_table_create_for_generated(struct cursor eh_frame, u64 address)
+{
+    struct wrapper {
+        Elf64_Ehdr header;
+        Elf64_Shdr sections[3];
+        char names[16];
+    } wrapper = {
+        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                   .e_type = ET_EXEC,
+                   .e_machine = ARCH_ELF_MACHINE,
+                   .e_version = EV_CURRENT,
+                   .e_shoff = sizeof(Elf64_Ehdr),
+                   .e_ehsize = sizeof(Elf64_Ehdr),
+                   .e_shentsize = sizeof(Elf64_Shdr),
+                   .e_shnum = 3,
+                   .e_shstrndx = 1},
+        .sections[1] = {.sh_type = SHT_STRTAB,
+                        .sh_offset = offsetof(struct wrapper, names),
+                        .sh_size = sizeof wrapper.names},
+        .sections[2] = {.sh_name = 1,
+                        .sh_type = SHT_PROGBITS,
+                        .sh_addr = address,
+                        .sh_offset = sizeof wrapper,
+                        .sh_size = eh_frame.left},
+        .names = "\0.eh_frame",
+    };
+    struct rule_table *table = NEW(struct rule_table);
+    char *file = arena_allocate(&table->rules, sizeof wrapper + eh_frame.left);
+    memcpy(mempcpy(file, &wrapper, sizeof wrapper), eh_frame.at, eh_frame.left);
+    elf_version(EV_CURRENT);
+    table->elf = elf_memory(file, sizeof wrapper + eh_frame.left);
+    table->eh_frame = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
     return table;
 }
 
@@ -53,6 +94,7 @@ void rule_table_destroy(struct rule_table *table)
     if (!table)
         return;
     dwarf_cfi_end(table->eh_frame);
+    go_table_destroy(table->go);
     dwarf_end(table->dwarf);
     elf_end(table->elf);
     elf_end(table->debug_elf);
@@ -192,6 +234,12 @@ const struct unwind_rule *rule_table_find(struct rule_table *table, u64 address,
 {
     if (!table->elf)
         return NULL;
+    if (!table->binary)
+        return rule_from(table, table->eh_frame, address);
+    struct go_function function;
+    if (table->go && go_table_find(table->go, address, &function))
+        return go_rule(table->go, &function, address, arena_allocate(&table->rules, sizeof(struct simple_rule)));
+
     const struct unwind_rule *rule =
         rule_from(table, table->eh_frame, address) ?: rule_from(table, debug_frame(table), address);
     if (rule && (!in_call || rule->is_signal_frame || rule->kind == RULE_ROOT))
@@ -225,4 +273,9 @@ bool rule_is_frameless(const struct unwind_rule *rule)
         if (recipe->target == ARCH_PC)
             return recipe->kind == RECIPE_SAVED_AT_OFFSET && recipe->offset == -ARCH_WORD_SIZE;
     return false;
+}
+
+const struct go_table *rule_table_go(const struct rule_table *table)
+{
+    return table->go;
 }

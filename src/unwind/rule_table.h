@@ -8,6 +8,8 @@ struct rule_table;
 
 /* Borrows the binary. */
 struct rule_table *rule_table_create(const struct binary *binary);
+/* For the .eh_frame of generated code, which is copied. `address` is where it is made to lie. */
+struct rule_table *rule_table_create_for_generated(struct cursor eh_frame, u64 address);
 void rule_table_destroy(struct rule_table *table);
 
 /* The rule for the instruction at `address`, or with `in_call` for the call that ends just after it. NULL if there
@@ -18,3 +20,6 @@ const struct unwind_rule *rule_table_find(struct rule_table *table, u64 address,
 const struct unwind_rule *rule_at_entry(void);
 /* Whether a rule, which may be NULL, says that the return address is on top of the stack. */
 bool rule_is_frameless(const struct unwind_rule *rule);
+
+/* NULL unless the binary has Go code. */
+const struct go_table *rule_table_go(const struct rule_table *table);

@@ -61,7 +61,8 @@ static enum evaluation step(const struct unwind_rule *rule, struct stack_memory 
         return EVALUATION_IMPOSSIBLE;
     /* A stack unwinds upwards, except out of a signal stack. A frame of no size, as in vfork, must at least move. */
     bool stands_still = values[ARCH_SP] == registers->value[ARCH_SP] && values[ARCH_PC] == registers->value[ARCH_PC];
-    if (stands_still || (values[ARCH_SP] < registers->value[ARCH_SP] && !rule->is_signal_frame))
+    if (stands_still ||
+        (values[ARCH_SP] < registers->value[ARCH_SP] && !rule->is_signal_frame && !rule->switches_stack))
         return EVALUATION_IMPOSSIBLE;
     registers->known = (registers->known & rule->unchanged) | recovered;
     for (; recovered; recovered &= recovered - 1)
@@ -80,8 +81,8 @@ enum stack_end unwind_stack(const struct registers *leaf, struct stack_memory *m
     struct registers registers = *leaf;
     bool in_call = false;
     for (size_t depth = 0; depth < UNWIND_MOST_FRAMES; depth++) {
-        const struct unwind_rule *rule =
-            visitor->visit(visitor, (struct frame_position){registers.value[ARCH_PC] - in_call, in_call});
+        const struct unwind_rule *rule = visitor->visit(
+            visitor, (struct frame_position){registers.value[ARCH_PC] - in_call, in_call, &registers, memory});
         if (!rule || rule->kind == RULE_FALSE_RETURN)
             return STACK_NO_RULE;
         if (is_root(rule, &registers))
@@ -90,7 +91,7 @@ enum stack_end unwind_stack(const struct registers *leaf, struct stack_memory *m
         enum evaluation outcome = step(rule, memory, &registers);
         if (outcome != EVALUATION_DONE)
             return outcome == EVALUATION_UNREADABLE ? STACK_OUT_OF_REACH : STACK_NO_RULE;
-        in_call = !rule->is_signal_frame;
+        in_call = !rule->is_signal_frame && !rule->is_injected;
     }
     return STACK_TOO_DEEP;
 }

@@ -18,6 +18,8 @@ enum stack_end {
 struct frame_position {
     u64 address;
     bool in_call; /* the address is a return address less one, and so lies inside the call */
+    const struct registers *registers;
+    struct stack_memory *memory;
 };
 
 struct frame_visitor {

@@ -1,5 +1,6 @@
 #include "analysis/findings/finders.h"
 #include "base/text.h"
+#include "model/facts.h"
 
 static const double WORTH_A_NOTE = 0.05, WORTH_A_PROBLEM = 0.5;
 enum { LEAST_SAMPLES = 3, MOST_MODULES = 3 };
@@ -8,13 +9,19 @@ struct explanation {
     const char *cause, *advice;
 };
 
-static struct explanation explain(const struct module *module, const char *path)
+static struct explanation explain(const struct profile *profile, const struct module *module)
 {
+    const char *path = profile_text(profile, module->path);
     if (module->kind == MODULE_KERNEL)
         return (struct explanation){"whose symbols are hidden",
                                     "Run as root, or allow it with: sudo sysctl kernel.kptr_restrict=0"};
     if (module->kind == MODULE_ANONYMOUS)
-        return (struct explanation){"which no file describes", "It is probably a JIT compiler's output."};
+        return (struct explanation){
+            "which no perf map or jitdump describes",
+            profile_has_runtime(profile, "V8") || profile_has_runtime(profile, "JVM")
+                ? "Have spent start node or java itself, or through a shell, and without --no-runtime-flags."
+                : "It is a JIT compiler's output. Look for the runtime's switch to write /tmp/perf-PID.map or a "
+                  "jitdump."};
     if (module->flags & MODULE_UNREADABLE)
         return (struct explanation){
             "which was deleted, rebuilt or unreadable before its names could be read",
@@ -25,13 +32,13 @@ static struct explanation explain(const struct module *module, const char *path)
                                     "DEBUGINFOD_URLS=" PUBLIC_DEBUGINFOD " to download the names."};
     return (struct explanation){
         module->flags & MODULE_HAS_SYMBOL_TABLE ? "whose symbol table leaves them out" : "which is stripped",
-        "Build it with -g and do not strip it, or put its debug file beside it as NAME.debug, and record again."};
+        "Build it with -g and do not strip it, or give its debug file or linker map with --symbols FILE."};
 }
 
 static void report_module(struct overview *overview, u32 id, u64 value)
 {
     const struct module *module = &overview->profile->modules.items[id];
-    struct explanation explanation = explain(module, profile_text(overview->profile, module->path));
+    struct explanation explanation = explain(overview->profile, module);
     u64 total = overview->selected.total.value;
     overview_add_finding(overview, (struct finding){
                                        "missing-symbols",

@@ -1,5 +1,6 @@
 #include <asm/perf_regs.h>
 #include <string.h>
+#include <ucontext.h>
 
 #include "arch/arch.h"
 
@@ -29,4 +30,12 @@ void registers_from_perf(const void *values, struct registers *registers)
     for (size_t i = 0; i < ARCH_REGISTER_COUNT; i++)
         memcpy(&registers->value[perf_registers[i].dwarf], (const u8 *)values + i * sizeof(u64), sizeof(u64));
     registers->known = ALL_REGISTERS;
+}
+
+i32 arch_signal_context_slot(unsigned number)
+{
+    static const u8 places[ARCH_REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                   REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                   REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    return (i32)(offsetof(ucontext_t, uc_mcontext.gregs) + places[number] * sizeof(greg_t));
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/collector.h"
-#include "record/launch.h"
+#include "runtime/launch.h"
 
 struct call_counter;
 

@@ -179,7 +179,7 @@ static void add_user_frames(struct tracker *tracker, struct record *record)
         return;
     tracked->is_in_exec = false;
     struct stack_memory memory = {registers.value[ARCH_SP], record->body.at, record->body.left};
-    stack_walker_unwind(&tracker->walker, &tracked->space, &registers, &memory);
+    stack_walker_unwind(&tracker->walker, record->pid, &tracked->space, &registers, &memory);
 }
 
 static void on_sample(struct tracker *tracker, struct record *record)
@@ -345,7 +345,7 @@ void tracker_close(struct tracker *tracker, u64 time)
 void tracker_init(struct tracker *tracker, struct ledger *ledger, const struct counter_set *counters)
 {
     *tracker = (struct tracker){.collector = ledger->table.collector, .ledger = ledger, .counters = counters};
-    stack_walker_init(&tracker->walker);
+    stack_walker_init(&tracker->walker, &tracker->collector->images);
     while (tracker->sources.count < SOURCE_FIRST_CHOSEN)
         vector_push(&tracker->sources, (struct tracked_source){0});
     for (size_t i = 0; i < counters->request.chosen_count; i++) {

@@ -17,9 +17,9 @@ struct map_query {
 #define MAP_QUERY _IOWR('f', 17, struct map_query)
 enum { QUERY_EXECUTABLE = 4 };
 
-void remote_space_init(struct remote_space *space)
+void remote_space_init(struct remote_space *space, pid_t pid)
 {
-    *space = (struct remote_space){.maps = -1};
+    *space = (struct remote_space){.pid = pid, .maps = -1};
 }
 
 void remote_space_reset(struct remote_space *space)
@@ -53,7 +53,7 @@ u64 remote_space_spare_code(const struct remote_space *space)
 void remote_unwinder_init(struct remote_unwinder *unwinder, struct image_catalog *catalog)
 {
     *unwinder = (struct remote_unwinder){.catalog = catalog};
-    stack_walker_init(&unwinder->walker);
+    stack_walker_init(&unwinder->walker, catalog);
 }
 
 void remote_unwinder_deinit(struct remote_unwinder *unwinder)
@@ -90,7 +90,7 @@ static void walk(struct remote_unwinder *unwinder, struct remote_space *space, s
         stack_memory_read(&unwinder->memory.window, pc_slot, &registers.value[ARCH_PC]))
         registers.value[ARCH_SP] = sp;
     stack_walker_begin(&unwinder->walker, time);
-    stack_walker_unwind(&unwinder->walker, &space->space, &registers, &unwinder->memory.window);
+    stack_walker_unwind(&unwinder->walker, space->pid, &space->space, &registers, &unwinder->memory.window);
 }
 
 void remote_unwind_rehearse(struct remote_unwinder *unwinder, const struct remote_space *space, pid_t tid, u64 sp)

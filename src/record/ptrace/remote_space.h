@@ -7,6 +7,7 @@
 
 struct remote_space {
     struct address_space space;
+    pid_t pid;
     int maps; /* for asking about single addresses */
 };
 
@@ -18,7 +19,7 @@ struct remote_unwinder {
     bool must_confirm; /* the last stack was not checked yet */
 };
 
-void remote_space_init(struct remote_space *space);
+void remote_space_init(struct remote_space *space, pid_t pid);
 /* Empties it, as after exec. */
 void remote_space_reset(struct remote_space *space);
 /* `tid` is any live thread of the process. */

@@ -7,7 +7,7 @@ struct watched_process *roster_add_process(struct roster *roster, pid_t pid)
         return NULL;
     struct watched_process *process = NEW(struct watched_process);
     *process = (struct watched_process){.pid = pid, .clock = clock};
-    remote_space_init(&process->space);
+    remote_space_init(&process->space, pid);
     vector_push(&roster->processes, process);
     map_put_pointer(&roster->by_pid, (u64)pid, process);
     return process;

@@ -22,7 +22,8 @@ void thread_files_close(struct thread_files *files)
 }
 
 /* Returns the length, or -1. */
-static ssize_t read_part(struct thread_files *files, enum thread_file file, off_t offset, char *text, size_t size)
+static ssize_t read_thread_file(struct thread_files *files, enum thread_file file, off_t offset, char *text,
+                                size_t size)
 {
     static const char *const names[THREAD_FILE_COUNT] = {"stat", "schedstat", "children", "syscall"};
     if (files->descriptors[file] < 0) {
@@ -38,13 +39,13 @@ static ssize_t read_part(struct thread_files *files, enum thread_file file, off_
 bool thread_read_status(struct thread_files *files, struct proc_status *status)
 {
     char line[LONGEST_LINE];
-    return read_part(files, THREAD_STAT, 0, line, sizeof line) > 0 && proc_parse_status(line, status);
+    return read_thread_file(files, THREAD_STAT, 0, line, sizeof line) > 0 && proc_parse_status(line, status);
 }
 
 bool thread_read_times(struct thread_files *files, struct thread_times *times)
 {
     char line[LONGEST_LINE], *rest = line;
-    read_part(files, THREAD_SCHEDSTAT, 0, line, sizeof line);
+    read_thread_file(files, THREAD_SCHEDSTAT, 0, line, sizeof line);
     times->cpu = strtoull(rest, &rest, 10);
     times->waited_for_core = strtoull(rest, &rest, 10);
     times->runs = strtoull(rest, &rest, 10);
@@ -62,8 +63,8 @@ bool thread_read_children(struct thread_files *files, id_vector *pids)
 {
     SCOPED_BUFFER(list);
     ssize_t length;
-    while ((length = read_part(files, THREAD_CHILDREN, (off_t)list.size, buffer_reserve(&list, LONGEST_LINE),
-                               LONGEST_LINE)) > 0)
+    while ((length = read_thread_file(files, THREAD_CHILDREN, (off_t)list.size, buffer_reserve(&list, LONGEST_LINE),
+                                      LONGEST_LINE)) > 0)
         list.size += (size_t)length;
     char *rest = buffer_text(&list);
     for (u32 pid; (pid = (u32)strtoul(rest, &rest, 10));)
@@ -74,7 +75,7 @@ bool thread_read_children(struct thread_files *files, id_vector *pids)
 bool thread_read_system_call(struct thread_files *files, struct system_call *call, struct registers *registers)
 {
     char line[LONGEST_LINE], *rest = line;
-    read_part(files, THREAD_SYSCALL, 0, line, sizeof line);
+    read_thread_file(files, THREAD_SYSCALL, 0, line, sizeof line);
     *call = (struct system_call){.number = strtol(line, &rest, 10)};
     if (rest == line)
         return false;

@@ -8,8 +8,6 @@
 #include "target/kernel.h"
 #include "target/recorder_link.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
 /* Planning the largest libraries takes seconds. */
 enum { PATIENCE_SECONDS = 20 };
 

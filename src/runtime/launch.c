@@ -1,4 +1,4 @@
-#include "record/launch.h"
+#include "runtime/launch.h"
 
 #include <unistd.h>
 
@@ -17,6 +17,7 @@ void launch_deinit(struct launch *launch)
     text_vector_deinit(&launch->arguments);
     text_vector_deinit(&launch->variables);
     text_vector_deinit(&launch->changes);
+    text_vector_deinit(&launch->warnings);
 }
 
 void launch_set_variable(struct launch *launch, const char *name, const char *format, ...)
@@ -25,19 +26,47 @@ void launch_set_variable(struct launch *launch, const char *name, const char *fo
     vector_push(&launch->variables, format_text("%s=%s", name, value));
 }
 
-struct binary *launch_open_program(const struct launch *launch)
+void launch_add_arguments(struct launch *launch, const char *const *words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    vector_reserve(&launch->arguments, count);
+    char **place = launch->arguments.items + 1;
+    memmove(place + count, place, (launch->arguments.count - 1) * sizeof *place);
+    launch->arguments.count += count;
+    for (size_t i = 0; i < count; i++)
+        place[i] = copy_text(words[i]);
+    SCOPED_FREE char *added = shell_command((char *const *)words);
+    vector_push(&launch->changes, format_text("spent gave %s: %s", path_base_name(launch->arguments.items[0]), added));
+}
+
+void launch_extend_variable(struct launch *launch, const char *name, const char *words)
+{
+    const char *own = getenv(name) ?: "";
+    if (!strstr(own, words))
+        launch_set_variable(launch, name, "%s%s%s", words, *own ? " " : "", own);
+}
+
+char *launch_find_program(const struct launch *launch)
 {
     const char *name = launch->arguments.items[0];
     if (strchr(name, '/'))
-        return binary_open(name);
+        return copy_text(name);
     SCOPED_FREE char *folders = copy_text(getenv("PATH") ?: "/bin:/usr/bin");
     for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
         SCOPED_FREE char *path = format_text("%s/%s", *folder ? folder : ".", name);
         struct stat status;
         if (!stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK))
-            return binary_open(path);
+            return TAKE(path);
     }
     return NULL;
+}
+
+struct binary *launch_open_program(const struct launch *launch)
+{
+    SCOPED_FREE char *path = launch_find_program(launch);
+    return path ? binary_open(path) : NULL;
 }
 
 struct error *find_own_library(const char *name, char **path)

@@ -1,0 +1,18 @@
+/* Names the few functions that hold most of some weight, for the message of a finding. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "model/profile.h"
+
+/* A zeroed one is empty. Functions of one name count together. */
+struct culprits {
+    struct map values; /* by the id of the name */
+    u64 total;
+};
+
+/* Function 0 only adds to the total. */
+void culprits_add(struct culprits *culprits, const struct profile *profile, u32 function, u64 value);
+/* "heavy (75%) and light (25%)", in shares of `whole`; "" if none stands out. The caller frees it. */
+char *culprits_text(const struct culprits *culprits, const struct profile *profile, u64 whole);
+void culprits_deinit(struct culprits *culprits);
