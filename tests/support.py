@@ -44,6 +44,18 @@ def need(*tools):
             pytest.skip(f"{tool} is not installed")
 
 
+def other_tool(path):
+    """A program of another release, which scripts/install-other-tools fetches."""
+    if not os.environ.get("SPENT_OTHER_TOOLS"):
+        pytest.skip("SPENT_OTHER_TOOLS is not set")
+    return Path(os.environ["SPENT_OTHER_TOOLS"]) / path
+
+
+def staged(name):
+    """A copy of tests/programs/NAME that any user can read."""
+    return Path(shutil.copy(PROGRAMS / name, Stage.folder))
+
+
 def words(command):
     return [str(word) for word in command]
 

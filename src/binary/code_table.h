@@ -19,7 +19,8 @@ struct code_piece {
     int descriptor;   /* borrowed */
     struct file_part bytes, lines, inlines, unwinding;
     u64 line_origin; /* the address in `lines` that stands for `start` */
-    void *use;       /* the caller's */
+    bool has_unsafe_files;
+    void *use; /* the caller's */
 };
 
 typedef VECTOR(struct code_piece *) piece_vector;

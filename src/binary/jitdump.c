@@ -56,6 +56,7 @@ static void add_load(struct jitdump *dump, struct record *record, struct code_ta
     piece.read_at = record->timed.read_at;
     piece.descriptor = dump->descriptor;
     piece.line_origin = piece.start + dump->line_shift;
+    piece.has_unsafe_files = dump->line_shift == V8_LINE_SHIFT;
     if (dump->lines_address != piece.start)
         piece.lines = piece.inlines = (struct file_part){0};
     code_table_add(table, piece);
@@ -131,7 +132,37 @@ static struct cursor read_details(const struct code_piece *piece, struct file_pa
     return read_part(piece->descriptor, part.offset, MIN(part.size, LARGEST_DETAILS), storage);
 }
 
-static void find_line(struct cursor entries, u64 address, position_vector *positions)
+static bool is_plain_text(const u8 *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (bytes[i] < ' ')
+            return false;
+    return true;
+}
+
+/* Some releases of V8 write a file's name from freed memory, so its start is junk and may hold NULs. Then only the next
+ * entry's address tells where it ends. Gives "" for the piece's own file, and NULL where it cannot be told. */
+static const char *take_file_name(struct cursor *entries, const struct code_piece *piece)
+{
+    enum { JUNK = 16 };
+    size_t length = 0;
+    for (struct cursor rest = *entries; piece->has_unsafe_files && rest.left; length++) {
+        if (cursor_u8(&rest))
+            continue;
+        struct cursor next = rest;
+        if (cursor_u64(&next) - piece->line_origin <= piece->end - piece->start || (next.overrun && !rest.left) ||
+            (rest.left < sizeof(u64) && length > JUNK))
+            break;
+    }
+    if (!length)
+        return cursor_text(entries);
+    const u8 *name = cursor_take(entries, length + 1);
+    if (!name || is_plain_text(name, length))
+        return (const char *)name;
+    return length > JUNK && memmem(piece->name, strlen(piece->name), name + JUNK, length - JUNK) ? "" : NULL;
+}
+
+static void find_line(const struct code_piece *piece, struct cursor entries, u64 address, position_vector *positions)
 {
     struct code_position best = {0};
     u64 best_address = 0;
@@ -141,10 +172,10 @@ static void find_line(struct cursor entries, u64 address, position_vector *posit
         u64 start = cursor_u64(&entries);
         u32 line = cursor_u32(&entries);
         cursor_u32(&entries);
-        const char *name = cursor_text(&entries);
-        file = text_equals(name, "\xff") ? file : name;
+        const char *name = take_file_name(&entries, piece);
+        file = name && text_equals(name, "\xff") ? file : name;
         if (!entries.overrun && start <= address && start >= best_address) {
-            best = (struct code_position){.file = file, .line = line};
+            best = (struct code_position){.file = file && *file ? file : NULL, .line = file ? line : 0};
             best_address = start;
         }
     }
@@ -187,7 +218,8 @@ void jitdump_find_positions(const struct code_piece *piece, u64 address, struct 
     if (piece->inlines.size)
         find_inlines(read_details(piece, piece->inlines, storage), address - piece->start, positions);
     else if (piece->lines.size)
-        find_line(read_details(piece, piece->lines, storage), address - piece->start + piece->line_origin, positions);
+        find_line(piece, read_details(piece, piece->lines, storage), address - piece->start + piece->line_origin,
+                  positions);
 }
 
 struct cursor jitdump_unwind_table(const struct code_piece *piece, struct buffer *storage, u64 *address)

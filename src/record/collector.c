@@ -150,9 +150,8 @@ struct stored_stack collector_store_stack(struct collector *collector, u32 proce
     for (size_t i = stack->frames.count; i--;) {
         const struct stack_frame *frame = &stack->frames.items[i];
         node = builder_node(&collector->builder, node,
-                            frame->generated.process
-                                ? jit_location(collector, &frame->generated, frame->address, stack->time, !i)
-                                : collector_location(collector, frame));
+                            frame->generated.process ? jit_location(collector, &frame->generated, stack->time, !i)
+                                                     : collector_location(collector, frame));
     }
     return (struct stored_stack){node, cut_reasons[stack->end]};
 }

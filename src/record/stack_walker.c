@@ -142,8 +142,7 @@ static const struct unwind_rule *visit_generated(struct walk *walk, struct stack
     struct jit_question question = {
         walk->pid, stack->time, walk->space, position, frame.image != catalog->anonymous, callee_was_generated};
     const struct unwind_rule *rule = jit_registry_look_up(&catalog->generated, &question, &frame.generated);
-    if (frame.generated.process)
-        frame = (struct stack_frame){catalog->anonymous, position->address, frame.generated};
+
     if (!rule || rule->kind != RULE_FALSE_RETURN)
         vector_push(&stack->frames, frame);
     return rule;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { FEW_SAMPLES = 10 };
-static const double NEARLY_ALL = 0.95;
+static const double NEARLY_ALL = 0.95, WORTH_A_ROW = 0.02;
 
 enum { SELF, TOTAL, CALLS, SAMPLES, VALUE, PER_CALL, FIGURE_COUNT };
 
@@ -31,7 +31,9 @@ static struct table_line heading_of(const struct overview *overview, enum key ke
         .name = rows == ROWS_OF_GUEST  ? "generated and interpreted code"
                 : rows == ROWS_OF_HOST ? "VM and native code"
                                        : key_name(key),
-        .last = key == KEY_FUNCTION || key == KEY_LINE ? "module" : NULL,
+        .last = rows == ROWS_OF_GUEST                    ? "source"
+                : key == KEY_FUNCTION || key == KEY_LINE ? "module"
+                                                         : NULL,
         .style = STYLE_DIM,
     };
 }
@@ -116,7 +118,7 @@ void print_rows(const struct overview *overview, const struct breakdown *breakdo
         if (options->rows && row->is_guest != (options->rows == ROWS_OF_GUEST))
             continue;
         if (options->sort_by_total || !options->most_rows || !weight_is_zero(row->self) || row->calls ||
-            (own && own[ROW_ID(row, &breakdown->rows)]))
+            (own && share_of(own[ROW_ID(row, &breakdown->rows)], overview->selected.total.value) >= WORTH_A_ROW))
             vector_push(&rows, row);
         weight_add(&rest, row->self);
     }

@@ -84,6 +84,17 @@ static void describe_function(const char *text, bool is_interpreted, struct code
     split_position(text, description);
 }
 
+/* V8 calls one handler both "Ldar.Wide" and "LdarWideHandler". */
+static char *own_code_name(const char *name)
+{
+    struct buffer text = {0};
+    bool is_handler = text_starts_with(name, "BytecodeHandler:");
+    for (; *name && !(is_handler && text_equals(name, "Handler")); name++)
+        if (!is_handler || *name != '.')
+            buffer_add_char(&text, *name);
+    return buffer_take_text(&text);
+}
+
 static bool describe(const char *name, struct code_description *description)
 {
     static const char *const functions[] = {
@@ -92,7 +103,7 @@ static bool describe(const char *name, struct code_description *description)
     if (text_starts_with_any(name, functions) && strchr(name, ':')[1] != ':') {
         describe_function(strchr(name, ':') + 1, *name == 'I', description);
     } else if (text_starts_with_any(name, own)) {
-        description->name = copy_text(name);
+        description->name = own_code_name(name);
         description->category = text_starts_with(name, "BytecodeHandler:") || strstr(name, "InterpreterEntry")
                                     ? CATEGORY_INTERPRETER
                                     : CATEGORY_RUNTIME;

@@ -14,17 +14,25 @@ static struct {
     uint64_t loads;
 } dump = {.descriptor = -1};
 
+static struct {
+    uint64_t time; /* 0 outside a batch */
+    size_t size;
+    volatile char bytes[64 << 10];
+} batch;
+
 static uint64_t now(void)
 {
+    if (batch.time)
+        return batch.time;
     struct timespec time = {0};
     KERNEL(clock_gettime, CLOCK_MONOTONIC, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-void jitdump_open(void)
+bool jitdump_open(void)
 {
     if (__atomic_exchange_n(&dump.was_opened, true, __ATOMIC_SEQ_CST))
-        return;
+        return false;
     long descriptor = KERNEL(memfd_create, "jit-spent.dump", MFD_CLOEXEC);
     dump.pid = (uint32_t)KERNEL(getpid, 0);
     struct jitdump_header header = {JITDUMP_MAGIC, 1, sizeof header, EM_X86_64, 0, dump.pid, now()};
@@ -33,6 +41,37 @@ void jitdump_open(void)
     KERNEL(write, descriptor, &header, sizeof header);
     KERNEL(mmap, 0, sizeof header, PROT_READ | PROT_EXEC, MAP_PRIVATE, descriptor);
     dump.descriptor = descriptor;
+    return true;
+}
+
+static void flush_batch(void)
+{
+    KERNEL(write, dump.descriptor, batch.bytes, batch.size);
+    batch.size = 0;
+}
+
+void jitdump_begin_batch(void)
+{
+    batch.time = now();
+}
+
+void jitdump_end_batch(void)
+{
+    flush_batch();
+    batch.time = 0;
+}
+
+static void write_parts(const struct iovec *parts, size_t count)
+{
+    if (!batch.time)
+        KERNEL(writev, dump.descriptor, parts, count);
+    for (const struct iovec *part = parts; batch.time && part != parts + count; part++) {
+        for (size_t i = 0; i < part->iov_len; i++) {
+            if (batch.size == sizeof batch.bytes)
+                flush_batch();
+            batch.bytes[batch.size++] = ((const char *)part->iov_base)[i];
+        }
+    }
 }
 
 void jitdump_write_load(const void *code, size_t size, struct iovec name, enum jitdump_kind details_kind,
@@ -49,14 +88,14 @@ void jitdump_write_load(const void *code, size_t size, struct iovec name, enum j
                             {&load, sizeof load},
                             name,
                             {"", 1}};
-    KERNEL(writev, dump.descriptor, parts, sizeof parts / sizeof *parts);
+    write_parts(parts, sizeof parts / sizeof *parts);
 }
 
 static void write_record(enum jitdump_kind kind, void *body, size_t size)
 {
     struct jitdump_record record = {kind, (uint32_t)(sizeof record + size), now()};
     struct iovec parts[] = {{&record, sizeof record}, {body, size}};
-    KERNEL(writev, dump.descriptor, parts, 2);
+    write_parts(parts, 2);
 }
 
 void jitdump_write_move(const void *from, const void *to, size_t size)

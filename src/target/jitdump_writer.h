@@ -7,8 +7,11 @@
 
 #include "wire/jitdump.h"
 
-/* Later calls do nothing. */
-void jitdump_open(void);
+/* Later calls do nothing, and say false. */
+bool jitdump_open(void);
+/* In between, records get one time and few system calls, and only one thread may write. */
+void jitdump_begin_batch(void);
+void jitdump_end_batch(void);
 /* `details` is the body of a record that goes before the load, if it has a size. */
 void jitdump_write_load(const void *code, size_t size, struct iovec name, enum jitdump_kind details_kind,
                         struct iovec details);

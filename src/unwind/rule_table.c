@@ -237,6 +237,10 @@ const struct unwind_rule *rule_table_find(struct rule_table *table, u64 address,
     if (!table->binary)
         return rule_from(table, table->eh_frame, address);
     struct go_function function;
+    /* A signal handler returns to the very start of a function. */
+    if (table->go && in_call && go_table_find(table->go, address + 1, &function) && function.start == address + 1 &&
+        text_starts_with(function.name, "runtime.sigreturn"))
+        address++;
     if (table->go && go_table_find(table->go, address, &function))
         return go_rule(table->go, &function, address, arena_allocate(&table->rules, sizeof(struct simple_rule)));
 

@@ -114,8 +114,9 @@ static u32 method_location(struct collector *collector, struct interpreted_metho
     return method->location;
 }
 
-u32 jit_location(struct collector *collector, const struct jit_frame *frame, u64 address, u64 time, bool is_leaf)
+u32 jit_location(struct collector *collector, const struct jit_frame *frame, u64 time, bool is_leaf)
 {
+    u64 address = frame->address;
     struct jit_process *process = frame->process;
     SCOPED_LOCK(&collector->images.generated.lock);
     if (process->has_ended)

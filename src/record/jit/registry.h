@@ -39,6 +39,7 @@ struct jit_frame {
     struct jit_process *process; /* NULL in any other frame */
     struct code_piece *piece;    /* NULL if none is known */
     struct interpreted_method *method;
+    u64 address;
 };
 
 struct jit_question {
@@ -55,4 +56,4 @@ struct jit_question {
 const struct unwind_rule *jit_registry_look_up(struct jit_registry *registry, const struct jit_question *question,
                                                struct jit_frame *frame);
 /* The caller holds the collector's lock. */
-u32 jit_location(struct collector *collector, const struct jit_frame *frame, u64 address, u64 time, bool is_leaf);
+u32 jit_location(struct collector *collector, const struct jit_frame *frame, u64 time, bool is_leaf);

@@ -143,6 +143,24 @@ static bool may_be_generated(const struct jit_registry *registry, const struct j
            runtime_owning(name) == &v8_runtime;
 }
 
+/* V8 maps that part a second time, near its other code, and tells of only one copy. Changes `address` to that. */
+static struct code_piece *find_in_other_copy(const struct jit_process *process, const struct jit_question *question,
+                                             u64 *address)
+{
+    const struct region *own = vector_find_range(&question->space->regions, *address);
+    VECTOR_EACH (region, &question->space->regions) {
+        u64 within = *address - own->start + own->offset - region->offset;
+        struct code_piece *piece = region != own && region->image == own->image && within < region->end - region->start
+                                       ? jit_process_find(process, region->start + within, question->time)
+                                       : NULL;
+        if (piece) {
+            *address = region->start + within;
+            return piece;
+        }
+    }
+    return NULL;
+}
+
 const struct unwind_rule *jit_registry_look_up(struct jit_registry *registry, const struct jit_question *question,
                                                struct jit_frame *frame)
 {
@@ -155,18 +173,21 @@ const struct unwind_rule *jit_registry_look_up(struct jit_registry *registry, co
         find_runtime(process, question->space);
     if (question->time >= process->last_read)
         jit_process_read(registry, process);
-    struct code_piece *piece = jit_process_find(process, question->position->address, question->time);
+    struct frame_position position = *question->position;
+    struct code_piece *piece = jit_process_find(process, position.address, question->time);
+    if (!piece && question->is_in_file)
+        piece = find_in_other_copy(process, question, &position.address);
     if (!piece)
         jit_process_search_dumps(process);
     if (!piece && question->is_in_file && process->runtime != &v8_runtime)
         return NULL;
-    const struct known_rule *known =
-        piece ? rule_in_piece(process, piece, question->position) : loose_rule(process, question);
+    const struct known_rule *known = piece ? rule_in_piece(process, piece, &position) : loose_rule(process, question);
     /* A native callee's rule was right, and some runtimes make return addresses up. */
     if (known->is_false_return && question->callee_was_generated)
         return &false_return;
     i32 slot = piece ? jit_process_use(process, piece)->description.method_slot : 0;
     if (piece || !question->is_in_file)
-        *frame = (struct jit_frame){process, piece, slot ? find_method(process, question, slot) : NULL};
+        *frame =
+            (struct jit_frame){process, piece, slot ? find_method(process, question, slot) : NULL, position.address};
     return known->rule;
 }

@@ -21,6 +21,7 @@ struct code_event {
 void *v8_current_isolate(void) __asm__("_ZN2v87Isolate10GetCurrentEv") __attribute__((weak));
 void v8_set_code_handler(void *isolate, int options, void (*handler)(const struct code_event *)) __asm__(
     "_ZN2v87Isolate22SetJitCodeEventHandlerENS_19JitCodeEventOptionsEPFvPKNS_12JitCodeEventEE") __attribute__((weak));
+void v8_set_flags(const char *flags) __asm__("_ZN2v82V818SetFlagsFromStringEPKc") __attribute__((weak));
 EXPORTED void *napi_register_module_v1(void *environment, void *exports);
 
 static void on_code(const struct code_event *event)
@@ -35,9 +36,15 @@ static void on_code(const struct code_event *event)
 void *napi_register_module_v1(void *environment, void *exports)
 {
     (void)environment;
-    if (v8_current_isolate && v8_set_code_handler) {
-        jitdump_open();
-        v8_set_code_handler(v8_current_isolate(), ALSO_EXISTING_CODE, on_code);
-    }
+    if (!v8_current_isolate || !v8_set_code_handler)
+        return exports;
+    bool is_first = jitdump_open();
+    if (is_first && v8_set_flags)
+        v8_set_flags("--interpreted-frames-native-stack");
+    if (is_first)
+        jitdump_begin_batch();
+    v8_set_code_handler(v8_current_isolate(), ALSO_EXISTING_CODE, on_code);
+    if (is_first)
+        jitdump_end_batch();
     return exports;
 }

@@ -3,11 +3,9 @@
 
 try {
     const major = Number(process.versions.node.split('.')[0]);
-    if (major >= 14 && process.arch === 'x64') {
-        // This gives each interpreted function a frame with its name. V8 aborts if it may not generate one.
-        if (!/jitless|lite.mode/.test(`${process.execArgv.join(' ')} ${process.env.NODE_OPTIONS}`)) {
-            require('v8').setFlagsFromString('--interpreted-frames-native-stack');
-        }
+    // The addon has V8 generate a frame for each interpreted function, and V8 aborts if it may not.
+    const isJitless = /jitless|lite.mode/.test(`${process.execArgv.join(' ')} ${process.env.NODE_OPTIONS}`);
+    if (major >= 14 && process.arch === 'x64' && !isJitless) {
         process.dlopen({ exports: {} }, `${__dirname}/libspent-node.so`);
     }
 } catch {
