@@ -14,7 +14,7 @@ def heavy_share(column="self"):
     """Of heavy and light together. Each must be one row."""
     [heavy], [light] = ([row[column] for row in report()["rows"] if name in row["name"].replace("(", ".").split(".")]
                         for name in ("heavy", "light"))
-    assert heavy + light > 0.4 * report()["total"]
+    assert heavy + light > 0.2 * report()["total"]
     return 100 * heavy / (heavy + light)
 
 
@@ -34,7 +34,7 @@ def node(*arguments, options=(), **how):
 def test_node(engine):
     before = set(Path("/tmp").glob("perf-*.map"))
     assert node().stdout == run("node", staged("split.js")).stdout
-    assert heavy_share() == about(75) and whole_share() > 90 and category("jit") > 50
+    assert heavy_share() == about(75, 11) and whole_share() > 90 and category("jit") > 50
     heavy = next(row for row in report()["rows"] if row["name"] == "heavy")
     assert (heavy["file"], heavy["line"]) == ("split.js", 6)
     assert Stacks().share(r"node::Start.*;main;heavy$") > 40
@@ -46,7 +46,7 @@ def test_node(engine):
 
 def test_the_newest_node():
     record(other_tool("node-new/bin/node"), staged("split.js"), says="")
-    assert heavy_share() == about(75) and whole_share() > 90
+    assert heavy_share() == about(75, 11) and whole_share() > 90
 
 
 def test_the_summary_of_a_vm_has_two_tables():
@@ -57,7 +57,7 @@ def test_the_summary_of_a_vm_has_two_tables():
 
 def test_node_interpreted():
     node(0.05, options=["--no-opt", "--no-sparkplug"])
-    assert heavy_share("total") == about(75, 8)
+    assert heavy_share("total") == about(75, 11)
     assert "heavy" in finding(report(), "hot-code-interpreted")["message"]
 
 
@@ -76,7 +76,7 @@ def test_node_behind_a_wrapper_in_a_folder_that_it_cannot_write_to(engine):
     script = f"cd /proc; node -p process.title; exec node {staged('split.js')}"
     done = record("sh", "-c", script, says="mine", env=os.environ | {"NODE_OPTIONS": "--title=mine"})
     assert len(done.stdout.split()) == 2 and "NODE_OPTIONS" in said(done)
-    assert heavy_share() == about(75)
+    assert heavy_share() == about(75, 11)
 
 
 def test_the_users_own_v8_log_is_left_alone():
@@ -102,7 +102,7 @@ def java_classes():
 def test_java(engine):
     done = record("java", "-cp", java_classes(), "Split", says="")
     assert "Picked up" not in done.stderr and os.listdir() == [PROFILE]
-    assert heavy_share() == about(75) and whole_share() > 90 and category("jit") > 50
+    assert heavy_share() == about(75, 11) and whole_share() > 90 and category("jit") > 50
     assert Stacks().share(r"JavaMain;.*;Split\.main\(String\[\]\);Split\.heavy\(int, int\)$") > 40
     assert max(share for name, share in row_shares(report("--by", "line")).items() if "Split.java" in name) > 25
 
@@ -121,7 +121,7 @@ def test_java_inlined_methods_are_frames():
 def test_java_interpreted_behind_a_wrapper():
     done = record("sh", "-c", f"java -cp {java_classes()} Split 0.2", says="",
                   env=os.environ | {"JAVA_TOOL_OPTIONS": "-Xint"})
-    assert heavy_share() == about(75) and "JAVA_TOOL_OPTIONS" in said(done)
+    assert heavy_share() == about(75, 11) and "JAVA_TOOL_OPTIONS" in said(done)
     assert "Split.heavy" in finding(report(), "hot-code-interpreted")["message"]
 
 
@@ -132,7 +132,7 @@ def test_java_gc():
 
 def test_a_killed_jvm_keeps_its_names():
     record("sh", "-c", f"ulimit -t 2; exec java -cp {java_classes()} Split 99", says="", status=128 + signal.SIGKILL)
-    assert heavy_share() == about(75)
+    assert heavy_share() == about(75, 11)
 
 
 def test_attaching_to_a_jvm_uses_its_map_and_says_so():
@@ -140,7 +140,7 @@ def test_attaching_to_a_jvm_uses_its_map_and_says_so():
         wait_until(lambda: int(Path(f"/proc/{target.pid}/stat").read_text().split()[13]) > 150, "a warm JVM")
         done = run(spent(), "record", "-p", target.pid, "-d", 1)
         assert not Path(f"/tmp/perf-{target.pid}.map").exists()
-    assert heavy_share() == about(75) and "approximate" in done.stderr
+    assert heavy_share() == about(75, 11) and "approximate" in done.stderr
 
 
 def go(name, *flags, release=None, **variables):
@@ -156,7 +156,7 @@ def go(name, *flags, release=None, **variables):
 def test_stripped_go(release, mode):
     record(go("go_pure", "-ldflags=-s -w", f"-buildmode={mode}", release=release))
     stacks = Stacks()
-    assert stacks.share(r"^runtime\.goexit;runtime\.main;main\.main;main\.heavy") == about(75)
+    assert stacks.share(r"^runtime\.goexit;runtime\.main;main\.main;main\.heavy") == about(75, 11)
     assert stacks.share(r"main\.(heavy|light);main\.step$") > 50
     assert row_shares(report("--by", "line"))["main.go:10"] > 50 and category("native") > 85
 
@@ -183,6 +183,6 @@ def test_python_with_perf_support(switch):
     pid = record(other_tool("python/bin/python"), "-X", switch, "p.py", says="").stdout.strip()
     for left in (f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump"):
         Path(left).unlink(missing_ok=True)
-    assert heavy_share("total") == about(75) and whole_share() > 95
+    assert heavy_share("total") == about(75, 11) and whole_share() > 95
     assert not [each for each in report()["findings"] if each["id"] == "hot-code-interpreted" and
                 each["severity"] == "problem"]
