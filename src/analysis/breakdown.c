@@ -9,15 +9,45 @@ enum { MOST_CANDIDATES_SHOWN = 8 };
 const char *key_name(enum key key)
 {
     static const char *const names[KEY_COUNT] = {
-        [KEY_FUNCTION] = "function", [KEY_MODULE] = "module",     [KEY_LINE] = "line",   [KEY_THREAD] = "thread",
-        [KEY_PROCESS] = "process",   [KEY_CATEGORY] = "category", [KEY_STATE] = "state", [KEY_TIER] = "tier",
+        [KEY_FUNCTION] = "function",
+        [KEY_MODULE] = "module",
+        [KEY_LINE] = "line",
+        [KEY_THREAD] = "thread",
+        [KEY_PROCESS] = "process",
+        [KEY_CATEGORY] = "category",
+        [KEY_STATE] = "state",
+        [KEY_TIER] = "tier",
+        [KEY_CENTRE] = "centre",
+        [KEY_FIBER] = "fiber",
+        [KEY_CAPABILITY] = "capability",
     };
     return names[key < KEY_COUNT ? key : KEY_FUNCTION];
 }
 
 bool key_has_stacks(enum key key)
 {
-    return key != KEY_THREAD && key != KEY_PROCESS && key != KEY_STATE;
+    return key != KEY_THREAD && key != KEY_PROCESS && key != KEY_STATE && key != KEY_FIBER && key != KEY_CAPABILITY;
+}
+
+bool profile_has_key(const struct profile *profile, enum key key)
+{
+    bool is_found = key != KEY_CENTRE && key != KEY_FIBER && key != KEY_CAPABILITY;
+    for (size_t id = 1; !is_found && key == KEY_CENTRE && id < profile->functions.count; id++)
+        is_found = profile->functions.items[id].flags & FUNCTION_IS_CENTRE;
+    for (size_t id = 1; !is_found && key != KEY_CENTRE && id < profile->entities.count; id++)
+        is_found = profile->entities.items[id].kind == (key == KEY_FIBER ? ENTITY_FIBER : ENTITY_CAPABILITY);
+    return is_found;
+}
+
+struct error *require_key(const struct profile *profile, enum key key)
+{
+    if (profile_has_key(profile, key))
+        return NULL;
+    return error_advise(error_failure("the profile has no %s", key == KEY_CENTRE  ? "cost centres"
+                                                               : key == KEY_FIBER ? "fibers"
+                                                                                  : "capabilities"),
+                        "They come from a program that uses libspent and was started by spent, or from Haskell%s.",
+                        key == KEY_CENTRE ? " built with -prof" : "");
 }
 
 struct expansion {
@@ -67,7 +97,7 @@ static void add_weight(struct grouping *grouping, u32 node, struct weight weight
     struct call_tree *tree = &grouping->breakdown->tree;
     if (weight_is_zero(weight))
         return;
-    node = node ?: call_tree_child(tree, 0, grouping_unknown_row(grouping));
+    node = node ?: call_tree_child(tree, 0, grouping_absent_row(grouping));
     weight_add(&tree->nodes.items[node].self, weight);
 }
 
@@ -123,7 +153,7 @@ static void qualify_calls(struct breakdown *breakdown)
     const struct profile *profile = breakdown->profile;
     bool was_patched = false;
     EACH_ROW (module, &profile->modules)
-        was_patched |= module->flags & MODULE_HAS_CALLS;
+        was_patched |= (module->flags & MODULE_HAS_CALLS) && breakdown->key != KEY_CENTRE;
     EACH_ROW (row, &breakdown->rows) {
         bool is_whole = !was_patched || (profile->modules.items[row->module].flags & MODULE_HAS_CALLS);
         if (row->calls)
@@ -134,13 +164,16 @@ static void qualify_calls(struct breakdown *breakdown)
 }
 
 /* A call comes from the innermost of inlined functions, as in a stack, and goes to the outermost. */
-static void add_counted_arcs(struct grouping *grouping, u32 metric)
+static void add_counted_arcs(struct grouping *grouping, u32 metric, bool of_centres)
 {
     struct breakdown *breakdown = grouping->breakdown;
     const struct profile *profile = breakdown->profile;
     SCOPED(map_deinit) struct map places = {0};
     EACH_ROW (counted, &profile->arcs) {
         if (counted->metric ? counted->metric != metric || breakdown->has_stacks : !counted->value)
+            continue;
+        if (of_centres !=
+            !!(profile->functions.items[profile_real_function(profile, counted->callee)].flags & FUNCTION_IS_CENTRE))
             continue;
         u32 caller = counted->caller ? frame_row(grouping, profile->locations.items[counted->caller].frame) : 0,
             callee = entry_row(grouping, counted->callee);
@@ -206,7 +239,8 @@ void breakdown_init(struct breakdown *breakdown, const struct selected *selected
     const struct profile *profile = selected->profile;
     const struct metric *metric = &profile->metrics.items[selected->metric];
     /* Counted arcs have neither times nor stacks, so no selection can be applied to them. */
-    bool uses_arcs = selected->is_everything && (key == KEY_FUNCTION || key == KEY_NAME);
+    bool uses_arcs = selected->is_everything && (key == KEY_FUNCTION || key == KEY_NAME || key == KEY_CENTRE);
+    bool of_centres = key == KEY_CENTRE || (metric->flags & METRIC_OF_CENTRES);
     *breakdown =
         (struct breakdown){.profile = profile, .key = key, .frame_rows = NEW_ARRAY(u32, profile->frames.count)};
     breakdown->has_stacks = metric->flags & METRIC_HAS_STACKS;
@@ -216,13 +250,13 @@ void breakdown_init(struct breakdown *breakdown, const struct selected *selected
     SCOPED(grouping_deinit) struct grouping grouping;
     grouping_init(&grouping, breakdown);
     if (key_has_stacks(key))
-        add_stacks(&grouping, selected, selected->nodes);
+        add_stacks(&grouping, selected, key == KEY_CENTRE ? selected->centres : selected->nodes);
     else
         add_contexts(&grouping, selected->contexts);
-    if (uses_arcs) {
-        add_counted_arcs(&grouping, selected->metric);
+    if (uses_arcs)
+        add_counted_arcs(&grouping, selected->metric, of_centres);
+    if (uses_arcs && !of_centres)
         add_uncounted(&grouping);
-    }
     call_tree_finish(&breakdown->tree);
     sum_rows(breakdown);
     if (breakdown->counted.count)

@@ -12,6 +12,9 @@ enum key {
     KEY_CATEGORY,
     KEY_TIER,
     KEY_STATE,
+    KEY_CENTRE,
+    KEY_FIBER,
+    KEY_CAPABILITY,
     KEY_COUNT,
     KEY_NAME, /* functions of one name are one row, as in formats that have only names */
 };
@@ -19,6 +22,17 @@ enum key {
 const char *key_name(enum key key);
 /* Whether its rows are frames of stacks, and so call each other. */
 bool key_has_stacks(enum key key);
+/* An error that says how to get them, if the profile has nothing for the key. */
+MUST_USE struct error *require_key(const struct profile *profile, enum key key);
+bool profile_has_key(const struct profile *profile, enum key key);
+
+static inline u32 context_entity(const struct context *context, enum key key)
+{
+    return key == KEY_THREAD       ? context->thread
+           : key == KEY_FIBER      ? context->fiber
+           : key == KEY_CAPABILITY ? context->capability
+                                   : context->process;
+}
 
 enum call_count {
     CALLS_UNKNOWN, /* none were seen, or the row is nothing that is called */
@@ -38,7 +52,7 @@ struct row {
     const char *function; /* of a line; else NULL */
     u32 module;           /* these three are 0 where unknown or without meaning */
     u32 file, line;
-    u32 members; /* how many threads or processes have this name */
+    u64 members; /* how many threads, processes or fibers have this name */
     enum function_kind kind;
     enum category category;
     struct weight self, total; /* recursion counts once */

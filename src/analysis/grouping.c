@@ -91,9 +91,14 @@ static u32 intern_row(struct grouping *grouping, struct row row, u32 number)
     return id;
 }
 
-u32 grouping_unknown_row(struct grouping *grouping)
+u32 grouping_absent_row(struct grouping *grouping)
 {
-    return intern_row(grouping, (struct row){.name = UNKNOWN_NAME, .kind = FUNCTION_MARKER}, 0);
+    enum key key = grouping->breakdown->key;
+    const char *name = key == KEY_CENTRE       ? NO_CENTRE_NAME
+                       : key == KEY_FIBER      ? "[no fiber]"
+                       : key == KEY_CAPABILITY ? "[no capability]"
+                                               : UNKNOWN_NAME;
+    return intern_row(grouping, (struct row){.name = name, .kind = FUNCTION_MARKER}, 0);
 }
 
 static u32 line_row(struct grouping *grouping, const struct frame *frame, struct row row)
@@ -132,7 +137,7 @@ u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame)
         return row.module
                    ? intern_row(grouping,
                                 (struct row){.name = profile_module_name(profile, row.module), .module = row.module}, 0)
-                   : grouping_unknown_row(grouping);
+                   : grouping_absent_row(grouping);
     if (key == KEY_LINE)
         return line_row(grouping, frame, row);
     row.file = function->file;
@@ -160,15 +165,16 @@ u32 grouping_context_row(struct grouping *grouping, const struct context *contex
     static const char *const states[STATE_COUNT] = {"running", "waiting for a core", "blocked"};
     if (grouping->breakdown->key == KEY_STATE)
         return intern_row(grouping, (struct row){.name = states[context->state]}, 0);
-    u32 id = grouping->breakdown->key == KEY_THREAD ? context->thread : context->process;
+    u32 id = context_entity(context, grouping->breakdown->key);
     if (!id && profile_reason(profile, ROW_ID(context, &profile->contexts)) >= REASON_KERNEL)
         return intern_row(grouping, (struct row){.name = UNSAMPLED_NAME, .kind = FUNCTION_UNSAMPLED}, 0);
     if (!id)
-        return grouping_unknown_row(grouping);
+        return grouping_absent_row(grouping);
     const struct entity *entity = &profile->entities.items[id];
-    SCOPED_FREE char *number = entity->name ? NULL : format_text("[%" PRIu32 "]", entity->number);
-    u32 row = intern_row(grouping, (struct row){.name = number ?: profile_text(profile, entity->name)}, 0);
-    grouping->breakdown->rows.items[row].members += !map_get(&grouping->entities_seen, id);
+    SCOPED_FREE char *name = entity_name(profile, id);
+    u32 row = intern_row(grouping, (struct row){.name = name}, 0);
+    if (!map_get(&grouping->entities_seen, id) && entity->kind != ENTITY_CAPABILITY)
+        grouping->breakdown->rows.items[row].members += MIN(entity->members ?: 1, UINT32_MAX);
     map_put(&grouping->entities_seen, id, 1);
     return row;
 }

@@ -18,4 +18,5 @@ void grouping_deinit(struct grouping *grouping);
 u32 grouping_frame_row(struct grouping *grouping, const struct frame *frame);
 u32 grouping_category_row(struct grouping *grouping, u32 node, const struct stack_category *stack);
 u32 grouping_context_row(struct grouping *grouping, const struct context *context);
-u32 grouping_unknown_row(struct grouping *grouping);
+/* For what has no stack, or no fiber. */
+u32 grouping_absent_row(struct grouping *grouping);

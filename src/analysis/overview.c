@@ -60,6 +60,7 @@ static void sum_runs(struct overview *overview)
         overview->runs.wall += run->duration;
         overview->runs.runnable += run->runnable_ns;
         overview->runs.held += run->held_ns;
+        overview->runs.was_paused |= run->flags & RUN_WAS_PAUSED;
     }
     EACH_ROW (metric, &profile->metrics) {
         const char *name = profile_text(profile, metric->name);

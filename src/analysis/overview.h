@@ -19,7 +19,7 @@ struct quality {
 /* Of the whole runs, whatever is selected. */
 struct run_totals {
     u64 wall, cpu, runnable, held;
-    bool has_wall_metric;
+    bool has_wall_metric, was_paused;
 };
 
 struct overview {

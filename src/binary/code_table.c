@@ -89,6 +89,21 @@ struct code_piece *code_table_find(const struct code_table *table, u64 address, 
     return piece && piece->name && !has_rival(page, piece, address, time) ? piece : NULL;
 }
 
+void code_table_move(struct code_table *table, u64 old_address, u64 new_address, const struct code_piece *when)
+{
+    const struct code_piece *old = code_table_find(table, old_address, MAX(when->since, when->read_at));
+    if (!old || old->start != old_address)
+        return;
+    struct code_piece moved = *old;
+    moved.since = when->since;
+    moved.read_at = when->read_at;
+    code_table_add(table, (struct code_piece){old->start, old->end, moved.since, .descriptor = -1});
+    moved.start = new_address;
+    moved.end = new_address + (old->end - old->start);
+    if (new_address)
+        code_table_add(table, moved);
+}
+
 struct code_piece *code_table_fullest(const struct code_table *table, struct code_piece *piece)
 {
     const piece_vector *page = map_get_pointer(&table->pages, piece->start >> PAGE_SHIFT);

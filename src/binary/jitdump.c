@@ -62,22 +62,6 @@ static void add_load(struct jitdump *dump, struct record *record, struct code_ta
     code_table_add(table, piece);
 }
 
-/* With a new address of 0 the code is gone. */
-static void move_code(const struct record *record, u64 old_address, u64 new_address, struct code_table *table)
-{
-    const struct code_piece *old = code_table_find(table, old_address, MAX(record->timed.since, record->timed.read_at));
-    if (!old || old->start != old_address)
-        return;
-    struct code_piece moved = *old;
-    moved.since = record->timed.since;
-    moved.read_at = record->timed.read_at;
-    code_table_add(table, (struct code_piece){old->start, old->end, moved.since, .descriptor = -1});
-    moved.start = new_address;
-    moved.end = new_address + (old->end - old->start);
-    if (new_address)
-        code_table_add(table, moved);
-}
-
 static void take_record(struct jitdump *dump, struct record *record, struct code_table *table)
 {
     struct cursor *body = &record->body;
@@ -86,9 +70,9 @@ static void take_record(struct jitdump *dump, struct record *record, struct code
     } else if (record->kind == JITDUMP_MOVE) {
         cursor_take(body, offsetof(struct jitdump_move, old_address));
         u64 old_address = cursor_u64(body);
-        move_code(record, old_address, cursor_u64(body), table);
+        code_table_move(table, old_address, cursor_u64(body), &record->timed);
     } else if (record->kind == JITDUMP_UNLOAD) {
-        move_code(record, cursor_u64(body), 0, table);
+        code_table_move(table, cursor_u64(body), 0, &record->timed);
     } else if (record->kind == JITDUMP_UNWINDING) {
         dump->next.unwinding = record->whole;
     } else if (record->kind == JITDUMP_LINES || record->kind == JITDUMP_INLINES) {

@@ -48,6 +48,7 @@ static struct error *run_export(const struct arguments *arguments, int *status)
 
     SCOPED(reading_deinit) struct reading reading = {0};
     TRY(reading_open(&reading, arguments));
+    TRY(require_key(&reading.profile, key));
     if (format->needs_stacks || key != KEY_FUNCTION)
         TRY(require_stacks(overview_metric(&reading.overview), "this export needs"));
     reading_print_warnings(&reading);

@@ -38,7 +38,10 @@ struct error *parse_key(const struct arguments *arguments, enum key *key)
     for (enum key each = 0; each < KEY_COUNT; each++)
         names[each] = key_name(each);
     size_t index = *key;
-    TRY(arguments_choice(arguments, "by", names, KEY_COUNT, &index));
+    if (text_equals(arguments_value(arguments, "by") ?: "", "center"))
+        index = KEY_CENTRE;
+    else
+        TRY(arguments_choice(arguments, "by", names, KEY_COUNT, &index));
     *key = (enum key)index;
     return NULL;
 }

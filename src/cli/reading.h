@@ -16,7 +16,9 @@ extern const struct option_spec input_options[], selection_options[];
 
 #define KEY_OPTION                                                                                                     \
     {                                                                                                                  \
-        "by", 0, "KEY", "function (the default), module, line, thread, process, category, tier or state"               \
+        "by", 0, "KEY",                                                                                                \
+            "function (the default), module, line, thread, process, category, tier, state, centre, fiber or "          \
+            "capability"                                                                                               \
     }
 
 /* Leaves `key` alone without --by. */

@@ -16,6 +16,7 @@ static const struct option_spec record_options[] = {
     {"wall", 0, NULL, "also record where threads wait: locks, sleeps, input and output"},
     {"calls", 0, "REGEX", "also count every call; REGEX chooses files, by default all but the C runtime",
      .is_value_optional = true},
+    {"paused", 0, NULL, "record only between the program's calls of spent_start and spent_stop"},
     {"pid", 'p', "PID", "attach to a running process instead, until Ctrl-C or -d"},
     {"duration", 'd', "SECONDS", "record for this long, even if the command ends and leaves children"},
     {"engine", 0, "ENGINE", "auto (the default), perf or ptrace"},
@@ -72,6 +73,10 @@ static struct error *parse_options(const struct arguments *arguments, struct rec
     if (options->calls && options->pid)
         return error_advise(error_usage("calls cannot be counted in a process that is already running"),
                             "Start it with: spent --calls -- COMMAND");
+    options->paused = arguments_value(arguments, "paused") != NULL;
+    if (options->paused && options->pid)
+        return error_advise(error_usage("a process that is already running cannot reach spent with spent_start"),
+                            "Start it with: spent --paused -- COMMAND");
     options->output_path = arguments_value(arguments, "output") ?: DEFAULT_PROFILE_PATH;
     if (!*options->output_path || text_equals(options->output_path, "-"))
         return error_advise(error_usage("a recording needs a file: standard output belongs to the command"),

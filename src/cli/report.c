@@ -118,6 +118,7 @@ static struct error *run_report(const struct arguments *arguments, int *status)
 
     SCOPED(reading_deinit) struct reading reading = {0};
     TRY(reading_open(&reading, arguments));
+    TRY(require_key(&reading.profile, key));
     if (arguments_value(arguments, "tree"))
         TRY(require_stacks(overview_metric(&reading.overview), "--tree needs"));
     if (key != KEY_FUNCTION && (callee || arguments_value(arguments, "graph")))

@@ -108,12 +108,12 @@ static struct error *store_strings(struct reader *reader)
 
 static struct error *store_rows(struct reader *reader, enum table table)
 {
-    if (reader->revises && (table == TABLE_STRINGS || table == TABLE_SAMPLES))
+    if (reader->revises && (table == TABLE_STRINGS || table >= TABLE_SAMPLES))
         return malformed("it revises rows that never change");
     if (table == TABLE_STRINGS)
         return store_strings(reader);
-    if (table == TABLE_SAMPLES) {
-        sample_store_add(&reader->profile->samples, (const struct sample *)reader->rows, reader->count);
+    if (table >= TABLE_SAMPLES) {
+        sample_store_add(profile_store(reader->profile, table), (const struct sample *)reader->rows, reader->count);
         return NULL;
     }
     any_vector *rows = profile_table(reader->profile, table);

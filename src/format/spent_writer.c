@@ -153,9 +153,11 @@ void spent_writer_take(struct spent_writer *writer, struct builder *builder)
         write_rows(writer, table, rows->items, revised->items, revised->count);
         revised->count = 0;
     }
-    for (struct sample_reader reader = {.store = &profile->samples}; sample_reader_next(&reader);)
-        write_rows(writer, TABLE_SAMPLES, reader.items, NULL, reader.count);
-    sample_store_deinit(&profile->samples);
+    for (enum table table = TABLE_SAMPLES; table < TABLE_COUNT; table++) {
+        for (struct sample_reader reader = {.store = profile_store(profile, table)}; sample_reader_next(&reader);)
+            write_rows(writer, table, reader.items, NULL, reader.count);
+        sample_store_deinit(profile_store(profile, table));
+    }
 }
 
 static void emit_chunk(const struct buffer *content, struct buffer *output)

@@ -89,12 +89,25 @@ u32 builder_node(struct builder *builder, u32 parent, u32 location)
     return builder_intern(builder, TABLE_NODES, &(struct node){parent, location});
 }
 
+u32 builder_function_location(struct builder *builder, const struct function *function)
+{
+    struct frame frame = {builder_intern(builder, TABLE_FUNCTIONS, function), function->file, function->line};
+    return builder_intern(
+        builder, TABLE_LOCATIONS,
+        &(struct location){.module = function->module, .frame = builder_intern(builder, TABLE_FRAMES, &frame)});
+}
+
 u32 builder_marker_location(struct builder *builder, const char *name, enum function_kind kind)
 {
-    struct function function = {.name = builder_text(builder, name), .kind = kind};
-    struct frame frame = {.function = builder_intern(builder, TABLE_FUNCTIONS, &function)};
-    struct location location = {.frame = builder_intern(builder, TABLE_FRAMES, &frame)};
-    return builder_intern(builder, TABLE_LOCATIONS, &location);
+    return builder_function_location(builder, &(struct function){.name = builder_text(builder, name), .kind = kind});
+}
+
+u32 builder_centre_location(struct builder *builder, const char *name, const char *file, u32 line)
+{
+    return builder_function_location(builder, &(struct function){.name = builder_text(builder, name),
+                                                                 .file = builder_text(builder, file),
+                                                                 .line = line,
+                                                                 .flags = FUNCTION_IS_CENTRE});
 }
 
 u32 builder_nameless_function(struct builder *builder, u32 module, u64 address, bool is_gap)
@@ -127,6 +140,11 @@ void builder_note(struct builder *builder, enum note_kind kind, const char *form
 void builder_sample(struct builder *builder, const struct sample *sample)
 {
     sample_store_add(&builder->profile->samples, sample, 1);
+}
+
+void builder_event(struct builder *builder, const struct event *event)
+{
+    sample_store_add(&builder->profile->events, (const struct sample *)event, 1);
 }
 
 void builder_name_remaining_locations(struct builder *builder)

@@ -24,12 +24,17 @@ u32 builder_append(struct builder *builder, enum table table, const void *row);
 void *builder_revise(struct builder *builder, enum table table, u32 id);
 
 u32 builder_node(struct builder *builder, u32 parent, u32 location);
+/* A location with no address. */
+u32 builder_function_location(struct builder *builder, const struct function *function);
 /* A location that stands for a name and not for code. */
 u32 builder_marker_location(struct builder *builder, const char *name, enum function_kind kind);
+/* `file` may be NULL. */
+u32 builder_centre_location(struct builder *builder, const char *name, const char *file, u32 line);
 /* The function for code that has no name: "libfoo.so+0x1120", or the module alone where addresses mean nothing. */
 u32 builder_nameless_function(struct builder *builder, u32 module, u64 address, bool is_gap);
 void builder_note(struct builder *builder, enum note_kind kind, const char *format, ...) PRINTF_LIKE(3);
 void builder_sample(struct builder *builder, const struct sample *sample);
+void builder_event(struct builder *builder, const struct event *event);
 
 /* Gives every location that still has no frame a nameless function, as after a recorder was killed. */
 void builder_name_remaining_locations(struct builder *builder);

@@ -1,9 +1,45 @@
-/* The names of what runtimes say about a run. docs/runtimes.md lists them for their authors. */
+/* The names of what runtimes say about a run. include/spent.h has those that any program may use. */
 #pragma once
 
 #include "model/builder.h"
 
 #define FACT_RUNTIME "runtime" /* text: its name, and perhaps its version */
+/* Where several have one name they add up, but of those that start with "max_" the largest counts. */
+#define FACT_LARGEST "max_"
+#define FACT_EVENTS "events"
+#define FACT_ALLOCATED "allocated_bytes"
+#define FACT_COPIED "copied_bytes"
+#define FACT_MOST_LIVE "max_live_bytes"
+#define FACT_LARGEST_HEAP "max_heap_bytes"
+#define FACT_MOST_SLOP "max_slop_bytes"
+#define FACT_COLLECTIONS "collections"
+#define FACT_PARALLEL_COLLECTIONS "parallel_collections"
+#define FACT_STOPPED "stopped_ns" /* from asking the program to stop until it goes on */
+#define FACT_LONGEST_PAUSE "max_pause_ns"
+#define FACT_PARALLEL_STOPPED "parallel_stopped_ns"
+#define FACT_PARALLEL_COPIED "parallel_copied_bytes"
+#define FACT_BALANCED_COPIED "balanced_copied_bytes"
+#define FACT_WALL "total_ns"
+#define FACT_CPU "total_cpu_ns"
+#define FACT_MUTATOR "mutator_ns"
+#define FACT_MUTATOR_CPU "mutator_cpu_ns"
+#define FACT_GC "gc_ns"
+#define FACT_GC_CPU "gc_cpu_ns"
+#define FACT_CAPABILITIES "max_capabilities"
+#define FACT_NURSERY "max_nursery_bytes"
+#define FACT_TASKS "tasks." /* and then "total", or an outcome */
+/* These start the name of a fact about one of several, as in "generation.1.collections". */
+#define FACT_GENERATION "generation."
+#define FACT_CAPABILITY "capability."
+#define FACT_RUNNING "running_ns"
+
+/* Events. */
+#define EVENT_GC_PAUSE "gc.pause"
+#define EVENT_GC "gc" /* a capability's part in one */
+#define EVENT_RUNNING "running"
+#define EVENT_BLOCKED "blocked"
+#define EVENT_LIVE "live_bytes"
+#define EVENT_HEAP "heap_bytes"
 
 void builder_fact(struct builder *builder, const char *name, u64 value, const char *text);
 /* The text of the first fact of that name, or NULL. */

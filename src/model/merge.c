@@ -57,6 +57,10 @@ void builder_merge(struct builder *builder, const struct profile *other)
         translate_row(&translation, TABLE_SAMPLES, sample);
         builder_sample(builder, sample);
     }
+    EACH_EVENT (event, &other->events) {
+        translate_row(&translation, TABLE_EVENTS, event);
+        builder_event(builder, event);
+    }
     for (size_t table = 0; table < TABLE_COUNT; table++)
         free(translation.ids[table]);
 }

@@ -1,5 +1,6 @@
 #include "model/profile.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 void profile_init(struct profile *profile)
@@ -17,11 +18,20 @@ void profile_deinit(struct profile *profile)
     EACH_ROW_TABLE (table)
         vector_deinit(profile_table(profile, table));
     sample_store_deinit(&profile->samples);
+    sample_store_deinit(&profile->events);
 }
 
 const char *profile_module_name(const struct profile *profile, u32 module)
 {
     return path_base_name(profile_text(profile, profile->modules.items[module].path));
+}
+
+char *entity_name(const struct profile *profile, u32 id)
+{
+    const struct entity *entity = &profile->entities.items[id];
+    return entity->name ? copy_text(profile_text(profile, entity->name))
+                        : format_text(entity->kind == ENTITY_CAPABILITY ? "capability %" PRIu32 : "[%" PRIu32 "]",
+                                      entity->number);
 }
 
 const char *profile_label(const struct profile *profile, u32 context, const char *key)

@@ -16,6 +16,7 @@
 #define SIGNAL_FRAME_NAME "[signal frame]"
 #define WAITING_FOR_CORE_NAME "[waiting for a core]"
 #define COUNTING_NAME "[counting calls]"
+#define NO_CENTRE_NAME "[no cost centre]"
 #define CPU_METRIC "cpu"
 #define WALL_METRIC "wall"
 #define NANOSECONDS "ns"
@@ -66,7 +67,7 @@ struct profile {
     VECTOR(struct code) code;
     VECTOR(struct category_rule) category_rules;
     VECTOR(struct fact) facts;
-    struct sample_store samples;
+    struct sample_store samples, events;
 };
 
 void profile_init(struct profile *profile);
@@ -93,6 +94,11 @@ static inline any_vector *profile_table(const struct profile *profile, enum tabl
     return (any_vector *)((const char *)profile + offset);
 }
 
+static inline struct sample_store *profile_store(const struct profile *profile, enum table table)
+{
+    return (struct sample_store *)(table == TABLE_SAMPLES ? &profile->samples : &profile->events);
+}
+
 static inline void *profile_row(const struct profile *profile, enum table table, size_t id)
 {
     return (char *)profile_table(profile, table)->items + id * table_schemas[table].row_size;
@@ -116,6 +122,8 @@ static inline u32 profile_real_function(const struct profile *profile, u32 locat
 
 /* A module's file name without its folder. */
 const char *profile_module_name(const struct profile *profile, u32 module);
+/* The caller frees it. */
+char *entity_name(const struct profile *profile, u32 id);
 /* The value of a context's label, or NULL. */
 const char *profile_label(const struct profile *profile, u32 context, const char *key);
 

@@ -47,6 +47,7 @@ enum function_flag {
     FUNCTION_IS_GUEST = 1 << 0,       /* of the language that a VM runs, however it was run */
     FUNCTION_KEEPS_CATEGORY = 1 << 1, /* it is native whoever calls it */
     FUNCTION_IS_GAP = 1 << 2,         /* nameless code that may be several functions */
+    FUNCTION_IS_CENTRE = 1 << 3,      /* a cost centre, and no code */
 };
 
 struct function {
@@ -80,6 +81,7 @@ enum entity_kind { ENTITY_PROCESS, ENTITY_THREAD, ENTITY_FIBER, ENTITY_CAPABILIT
 /* A reused pid or tid, and a process after exec, are new entities. */
 struct entity {
     u64 start, end; /* end is 0 if it was not seen */
+    u64 members;    /* where it stands for several fibers; else 0 */
     u32 kind, name;
     u32 parent; /* a thread's process; a process's creator */
     u32 number; /* pid or tid */
@@ -116,7 +118,8 @@ enum metric_flag {
     METRIC_HAS_STACKS = 1 << 0,
     METRIC_HAS_TIMES = 1 << 1,
     METRIC_IS_DEFAULT = 1 << 2,
-    METRIC_HAS_ARCS = 1 << 3, /* the cost of each call, where there are no stacks */
+    METRIC_HAS_ARCS = 1 << 3,   /* the cost of each call, where there are no stacks */
+    METRIC_OF_CENTRES = 1 << 4, /* its only stacks are of cost centres */
 };
 
 struct metric {
@@ -129,6 +132,7 @@ enum run_flag {
     RUN_EXITED = 1 << 1,     /* exit_status is known */
     RUN_HAS_KERNEL = 1 << 2, /* kernel code was sampled */
     RUN_HAS_WAITS = 1 << 3,  /* runnable_ns is known */
+    RUN_WAS_PAUSED = 1 << 4, /* only parts of it are recorded */
 };
 
 /* One recording. A merged profile has several. */
@@ -192,4 +196,14 @@ struct sample {
     u64 time, value;
     u64 count; /* how many observations it stands for: 0 where the value was counted and not sampled */
     u32 context, node, centre, metric;
+};
+
+enum event_kind { EVENT_SPAN, EVENT_MARK, EVENT_GAUGE, EVENT_KIND_COUNT };
+
+/* What a runtime says happened. It has the shape of a sample, and is stored like one. */
+struct event {
+    u64 time, length;
+    u64 value; /* of a gauge */
+    u32 context, name, kind;
+    u32 detail; /* text */
 };

@@ -31,3 +31,12 @@ bool sample_reader_next(struct sample_reader *reader);
 #define EACH_SAMPLE(each, samples)                                                                                     \
     for (struct sample_reader reader_ = {.store = (samples)}; sample_reader_next(&reader_);)                           \
         for (struct sample *each = reader_.items; (each) != reader_.items + reader_.count; (each)++)
+
+_Static_assert(sizeof(struct event) == sizeof(struct sample) &&
+                   offsetof(struct event, context) == offsetof(struct sample, context),
+               "a store packs both alike");
+
+#define EACH_EVENT(each, events)                                                                                       \
+    for (struct sample_reader reader_ = {.store = (events)}; sample_reader_next(&reader_);)                            \
+        for (struct event *each = (struct event *)reader_.items;                                                       \
+             (each) != (struct event *)reader_.items + reader_.count; (each)++)

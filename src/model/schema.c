@@ -44,7 +44,7 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
         MAY_REFER(node, parent, TABLE_NODES), REFERS(node, location, TABLE_LOCATIONS)}},
     [TABLE_ENTITIES] = {ROWS(entity, entities), .number = 7, .columns = {
         NUMBER(entity, kind), TEXT(entity, name), MAY_REFER(entity, parent, TABLE_ENTITIES),
-        NUMBER(entity, number), NUMBER(entity, start), NUMBER(entity, end)}},
+        NUMBER(entity, number), NUMBER(entity, start), NUMBER(entity, end), NUMBER(entity, members)}},
     [TABLE_MAPPINGS] = {ROWS(mapping, mappings), .number = 8, .columns = {
         REFERS(mapping, process, TABLE_ENTITIES), REFERS(mapping, module, TABLE_MODULES), NUMBER(mapping, start),
         NUMBER(mapping, end), NUMBER(mapping, address), NUMBER(mapping, from)}},
@@ -81,5 +81,8 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
         NUMBER(sample, time), MAY_REFER(sample, context, TABLE_CONTEXTS), MAY_REFER(sample, node, TABLE_NODES),
         MAY_REFER(sample, centre, TABLE_NODES), REFERS(sample, metric, TABLE_METRICS), NUMBER(sample, value),
         NUMBER(sample, count)}},
+    [TABLE_EVENTS] = {ROWS(event, events), .number = 21, .columns = {
+        CHOICE(event, kind, EVENT_KIND_COUNT), TEXT(event, name), MAY_REFER(event, context, TABLE_CONTEXTS),
+        NUMBER(event, time), NUMBER(event, length), NUMBER(event, value), TEXT(event, detail)}},
 };
 /* clang-format on */

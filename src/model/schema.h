@@ -28,10 +28,11 @@ enum table {
     TABLE_CATEGORY_RULES,
     TABLE_FACTS,
     TABLE_SAMPLES,
+    TABLE_EVENTS,
     TABLE_COUNT,
 };
 
-/* Strings and samples have stores of their own; the tables between them are plain vectors of rows. */
+/* Strings, samples and events have stores of their own; the tables between them are plain vectors of rows. */
 #define EACH_ROW_TABLE(table) for (enum table table = TABLE_STRINGS + 1; (table) < TABLE_SAMPLES; (table)++)
 
 enum { MOST_COLUMNS = 12, LARGEST_ROW = 96 };

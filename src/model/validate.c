@@ -58,5 +58,8 @@ struct error *profile_validate(const struct profile *profile)
     EACH_ROW (arc, &profile->arcs)
         if (!arc->metric && !add_within_limit(&calls, arc->value))
             return error_failure("its calls add up to more than 63 bits");
+    for (struct sample_reader reader = {.store = &profile->events}; sample_reader_next(&reader);)
+        TRY(check_rows(profile, TABLE_EVENTS, reader.items, (reader.next_block - 1) * SAMPLES_PER_BLOCK + 1,
+                       reader.count));
     return check_samples(profile);
 }

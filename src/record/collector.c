@@ -23,6 +23,7 @@ void collector_destroy(struct collector *collector)
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         vector_deinit(&collector->unnamed[lane].locations);
     image_catalog_deinit(&collector->images);
+    vector_deinit(&collector->pauses.toggles);
     builder_deinit(&collector->builder);
     profile_deinit(&collector->profile);
     free(collector);
@@ -108,11 +109,19 @@ static u32 reason_labels(struct collector *collector, enum reason reason)
 
 void collector_add(struct collector *collector, struct observation observation, struct stored_stack stack, u64 count)
 {
+    u64 value =
+        pauses_share(&collector->pauses, observation.time, observation.time + observation.length, observation.value);
+    if (!value && observation.value)
+        return;
     observation.context.labels = reason_labels(collector, stack.reason);
+    observation.context.fiber = stack.purpose.fiber;
+    observation.context.capability = stack.purpose.capability;
+    bool is_unsampled = profile_node_function(&collector->profile, stack.node)->kind == FUNCTION_UNSAMPLED;
     struct sample sample = {
         .time = collector_time(collector, observation.time),
-        .value = observation.value,
-        .count = profile_node_function(&collector->profile, stack.node)->kind == FUNCTION_UNSAMPLED ? 0 : count,
+        .value = value,
+        .count = is_unsampled ? 0 : count,
+        .centre = is_unsampled ? stack.node : stack.purpose.centre,
         .context = builder_intern(&collector->builder, TABLE_CONTEXTS, &observation.context),
         .node = stack.node,
         .metric = observation.metric,
@@ -153,7 +162,7 @@ struct stored_stack collector_store_stack(struct collector *collector, u32 proce
                             frame->generated.process ? jit_location(collector, &frame->generated, stack->time, !i)
                                                      : collector_location(collector, frame));
     }
-    return (struct stored_stack){node, cut_reasons[stack->end]};
+    return (struct stored_stack){node, cut_reasons[stack->end], stack->purpose};
 }
 
 struct stored_stack collector_marker_stack(struct collector *collector, enum marker marker)

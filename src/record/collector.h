@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/builder.h"
+#include "record/pauses.h"
 #include "record/stack_walker.h"
 
 /* A location that is waiting for its names. */
@@ -33,6 +34,8 @@ struct collector {
     u64 origin;                  /* time 0 of the profile */
     u32 run, cpu_metric;
     u64 sample_count;
+    struct pauses pauses;
+    struct library_service *library; /* NULL with -p */
     struct naming_queue unnamed[LANE_COUNT];
     u32 markers[MARKER_COUNT], cut_root, unsampled_root, reasons[REASON_COUNT];
 };
@@ -58,11 +61,13 @@ struct observation {
     u64 time, value;
     u32 metric;
     struct context context;
+    u64 length; /* of the time from `time` on that it stands for, where that matters to a pause */
 };
 
 struct stored_stack {
     u32 node;
     enum reason reason; /* why it is cut or unsampled */
+    struct purpose purpose;
 };
 
 /* `process` is the entity that the stack's mappings are listed under. */

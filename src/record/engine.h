@@ -13,6 +13,10 @@ struct engine_setup {
 
 struct engine {
     const char *name;
+    /* Where samples come after the fact: the rings that they pass through, by core, if those can be shared. */
+    bool is_late;
+    VECTOR(int) rings;
+    size_t ring_size;
     /* The command has exec'd, or the clock of an attached recording has started. */
     void (*begin)(struct engine *engine);
     /* Delivers what is outstanding, lets go of the target and frees the engine. */

@@ -44,9 +44,16 @@ static void add(struct ledger *ledger, struct context context, u64 time, u64 cpu
 {
     struct collector *collector = ledger->table.collector;
     ledger->cpu.credited += cpu_ns;
-    collector_add(collector, (struct observation){time, cpu_ns, collector->cpu_metric, context}, stack, 1);
+    struct observation observation = {time, cpu_ns, collector->cpu_metric, context};
+    /* What no sample saw may lie anywhere since the accounts were last settled. */
+    if (stack.reason >= REASON_KERNEL && collector->pauses.starts_paused) {
+        observation.time = MIN(MAX(ledger->last_settled, collector->origin), time);
+        observation.length = time - observation.time;
+    }
+    collector_add(collector, observation, stack, 1);
+    observation.metric = ledger->wall_metric;
     if (ledger->wall_metric)
-        collector_add(collector, (struct observation){time, cpu_ns, ledger->wall_metric, context}, stack, 1);
+        collector_add(collector, observation, stack, 1);
 }
 
 /* For time in which a hypervisor had the core: the thread was in fact waiting for it. */
@@ -182,6 +189,9 @@ static struct context sole_process(const struct profile *profile)
 void ledger_close(struct ledger *ledger, u64 time, u64 total_cpu_ns)
 {
     settle_all(ledger, time, true);
+    /* Nobody knows whether the rest fell into a pause. */
+    if (ledger->table.collector->pauses.starts_paused)
+        return;
     /* The kernel stops the sampling clock before a switch and starts it after, but bills the thread for the switch. */
     u64 rest = excess(total_cpu_ns, ledger->cpu.credited);
     bool is_switching = ledger->rest_reason == REASON_START_AND_EXIT && ledger->switches * SLOW_SWITCH_NS >= rest &&

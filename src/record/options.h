@@ -16,7 +16,7 @@ struct record_options {
     u64 duration; /* 0 for as long as the target runs */
     enum engine_choice engine;
     u32 frequency; /* 0 for the engine's default */
-    bool wall, no_runtime_flags;
+    bool wall, no_runtime_flags, paused;
     /* Called once, with every location named, to add to the profile before it is closed. */
     void (*amend)(const void *amendments, struct builder *builder);
     const void *amendments;

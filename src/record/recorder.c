@@ -13,6 +13,7 @@
 #include "record/family.h"
 #include "record/flusher.h"
 #include "record/jit/jvm_snapshot.h"
+#include "record/library/service.h"
 #include "record/namer.h"
 #include "runtime/runtime.h"
 
@@ -24,7 +25,8 @@ struct recorder {
     struct recording *recording;
     struct signal_relay relay;
     struct launch launch;
-    struct call_counter *calls; /* NULL without --calls */
+    struct call_counter *calls;      /* NULL without --calls */
+    struct library_service *library; /* NULL with -p */
     struct command command;
     pid_t pid;
     struct family family;
@@ -93,6 +95,7 @@ static struct error *fork_command(struct recorder *recorder)
     launch_init(&recorder->launch, recorder->options->command);
     if (!recorder->options->no_runtime_flags)
         runtimes_prepare_launch(&recorder->launch);
+    recorder->library = library_service_create(&recorder->launch);
     if (recorder->options->calls)
         TRY(call_counter_create(recorder->options->calls, &recorder->launch, &recorder->calls));
     TRY(command_fork(&recorder->launch, &recorder->relay, &recorder->command));
@@ -121,6 +124,16 @@ static struct error *start_engine(struct recorder *recorder)
     return NULL;
 }
 
+/* A sandbox that forbids sockets is no reason not to record. */
+static void start_library_service(struct recorder *recorder)
+{
+    struct error *error = library_service_start(recorder->library, &recorder->ledger, recorder->engine);
+    SCOPED_LOCK(&recorder->collector->lock);
+    if (error)
+        builder_note(&recorder->collector->builder, NOTE_WARNING, "libspent is off: %s.", error->message);
+    error_destroy(error);
+}
+
 static struct error *start(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
@@ -128,6 +141,7 @@ static struct error *start(struct recorder *recorder)
     TRY(options->pid ? find_process(recorder) : fork_command(recorder));
     raise_descriptor_limit();
     recorder->collector = collector_create();
+    recorder->collector->pauses.starts_paused = options->paused;
     ledger_init(&recorder->ledger, recorder->collector);
     if (options->wall)
         recorder->ledger.wall_metric = collector_add_metric(recorder->collector, WALL_METRIC, NANOSECONDS);
@@ -138,6 +152,8 @@ static struct error *start(struct recorder *recorder)
         TRY(namer_start(&recorder->namers[lane], recorder->collector, lane));
     begin_run(recorder);
     TRY(flusher_start(&recorder->flusher, recorder->collector, &recorder->recording->output));
+    if (recorder->library)
+        start_library_service(recorder);
     if (recorder->calls)
         TRY(call_counter_start(recorder->calls, recorder->collector, recorder->pid));
     if (!options->pid)
@@ -215,8 +231,24 @@ static void record_while(struct recorder *recorder, bool (*goes_on)(struct recor
 static void stop_engine(struct recorder *recorder, u64 time)
 {
     struct engine *engine = TAKE(recorder->engine);
+    library_service_stop(recorder->library);
     if (engine)
         engine->stop(engine, time);
+    library_service_finish(recorder->library);
+}
+
+static void note_pauses(struct recorder *recorder, u64 end)
+{
+    struct collector *collector = recorder->collector;
+    collector_run(collector)->flags |= RUN_WAS_PAUSED;
+    if (!collector->pauses.was_started)
+        builder_note(&collector->builder, NOTE_WARNING,
+                     "Nothing was recorded, because the program never called spent_start. Leave out --paused.");
+    else
+        builder_note(
+            &collector->builder, NOTE_METHOD, "Only the %s between spent_start and spent_stop were recorded.%s",
+            format_duration(pauses_share(&collector->pauses, collector->origin, end, end - collector->origin)).text,
+            recorder->calls ? " Calls were counted all the time." : "");
 }
 
 static void end_sampling(struct recorder *recorder, bool command_has_ended)
@@ -235,6 +267,8 @@ static void end_sampling(struct recorder *recorder, bool command_has_ended)
     if (command_has_ended)
         family_note_survivors(&recorder->family, !recorder->options->duration);
     jit_registry_end_all(recorder->collector);
+    if (recorder->options->paused)
+        note_pauses(recorder, end);
     ledger_close(&recorder->ledger, end, family_total_cpu(&recorder->family, living_cpu));
 }
 
@@ -302,6 +336,7 @@ struct error *record(const struct record_options *options, const struct record_l
 
     stop_engine(&recorder, monotonic_ns());
     call_counter_destroy(recorder.calls);
+    library_service_destroy(recorder.library);
     finish_naming(&recorder);
     error = error_first_of(error, flusher_finish(&recorder.flusher));
     if (recording->has_run)

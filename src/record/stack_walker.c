@@ -58,6 +58,7 @@ void stack_walker_begin(struct stack_walker *walker, u64 now)
     walker->stack.left_known_code = false;
     walker->stack.end = STACK_WHOLE;
     walker->stack.time = now;
+    walker->stack.purpose = (struct purpose){0};
 }
 
 static const struct unwind_rule *find_rule(struct image_rules *rules, u64 address, bool in_call)

@@ -14,10 +14,16 @@ struct stack_frame {
 
 enum marker { MARKER_UNKNOWN, MARKER_SIGNAL_FRAME, MARKER_WAITING_FOR_CORE, MARKER_COUNTING, MARKER_COUNT };
 
+/* What a thread is working for, as ids in the profile. */
+struct purpose {
+    u32 centre, fiber, capability;
+};
+
 struct stack {
     VECTOR(struct stack_frame) frames; /* from the leaf up */
     enum stack_end end;
     u64 time;
+    struct purpose purpose;          /* for the caller to fill in */
     VECTOR(struct region *) regions; /* those that it touches, until their address space changes */
     bool left_known_code;            /* it ends at an address outside all regions */
 };

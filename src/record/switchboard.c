@@ -67,8 +67,8 @@ static void *run_switchboard(void *argument)
     struct pollfd watched[FIRST_CONNECTION + MOST_CONNECTIONS] = {{switchboard->stop_event, POLLIN},
                                                                   {switchboard->listener, POLLIN}};
     size_t count = FIRST_CONNECTION;
-    for (u64 next_tick = monotonic_ns() + switchboard->tick_ns; !watched[STOP].revents;) {
-        struct timespec sleep = timespec_of(excess(next_tick, monotonic_ns()));
+    for (u64 last_tick = monotonic_ns(); !watched[STOP].revents;) {
+        struct timespec sleep = timespec_of(excess(last_tick + switchboard->tick_ns, monotonic_ns()));
         ppoll(watched, count, &sleep, NULL);
         size_t kept = FIRST_CONNECTION;
         for (size_t i = FIRST_CONNECTION; i < count; i++) {
@@ -85,9 +85,9 @@ static void *run_switchboard(void *argument)
                          : -1;
         if (socket >= 0)
             watched[count++] = (struct pollfd){socket, POLLIN, 0};
-        if (monotonic_ns() >= next_tick) {
+        if (monotonic_ns() >= last_tick + switchboard->tick_ns) {
             switchboard->tick(switchboard);
-            next_tick = monotonic_ns() + switchboard->tick_ns;
+            last_tick = monotonic_ns();
         }
     }
     return NULL;

@@ -138,7 +138,7 @@ bool task_table_end(struct task_table *table, struct task *task, u64 time)
     if (--process->thread_count)
         return false;
     revise(table, process->entity)->end = end;
-    jit_registry_end(table->collector, process->pid);
+    jit_registry_end(table->collector, process->pid, time);
     map_remove(&table->processes, (u64)process->pid);
     free(process);
     return true;

@@ -13,6 +13,7 @@ struct process {
     pid_t pid;
     u32 entity;
     size_t thread_count;
+    u64 layout;                       /* as in proc_status, with an engine that learns of an exec late; else 0 */
     u64 credited;                     /* including what it used before it was watched */
     u64 overdrawn, overdraft_checked; /* by how much that exceeds its CPU clock, and when that was looked at */
 };

@@ -153,8 +153,8 @@ static void print_unsampled(const struct overview *overview, const struct termin
 static bool mostly_waited(const struct overview *overview)
 {
     const struct run_totals *runs = &overview->runs;
-    return runs->wall >= WORTH_WAITING_NS && runs->cpu + runs->runnable + runs->held < runs->wall / 2 &&
-           overview->selected.is_everything &&
+    return runs->wall >= WORTH_WAITING_NS && !runs->was_paused &&
+           runs->cpu + runs->runnable + runs->held < runs->wall / 2 && overview->selected.is_everything &&
            text_equals(profile_text(overview->profile, overview_metric(overview)->name), CPU_METRIC);
 }
 
@@ -197,15 +197,18 @@ static void print_counting(const struct overview *overview, const struct termina
                            format_duration(overview->runs.held).text);
     if (overview->profile->arcs.count > 1 && !overview->selected.is_everything)
         terminal_paragraph(terminal, STYLE_PLAIN, "",
-                           "Calls were counted for the whole run, so a selection leaves them out.");
+                           "Calls and entries were counted for the whole run, so a selection leaves them out.");
 }
 
 void print_caveats(const struct overview *overview, const struct terminal *terminal)
 {
     const struct profile *profile = overview->profile;
     EACH_ROW (note, &profile->notes)
-        terminal_paragraph(terminal, note->kind == NOTE_WARNING ? STYLE_WARNING : STYLE_PLAIN, "", "%s",
-                           profile_text(profile, note->text));
+        terminal_paragraph(terminal,
+                           note->kind == NOTE_WARNING  ? STYLE_WARNING
+                           : note->kind == NOTE_CHANGE ? STYLE_DIM
+                                                       : STYLE_PLAIN,
+                           "", "%s", profile_text(profile, note->text));
     if (overview->selected.lost_samples)
         terminal_paragraph(terminal, STYLE_WARNING, "",
                            "%s samples were lost because the recorder fell behind. Lower -F, or raise the "

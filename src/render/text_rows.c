@@ -26,8 +26,12 @@ static struct table_line heading_of(const struct overview *overview, enum key ke
 {
     bool is_time = text_equals(profile_text(overview->profile, overview_metric(overview)->unit), NANOSECONDS);
     return (struct table_line){
-        .figures =
-            {{"self"}, {"total"}, {"calls"}, {"samples"}, figure_of("%s", is_time ? "time" : "count"), {"per call"}},
+        .figures = {{"self"},
+                    {"total"},
+                    figure_of("%s", key == KEY_CENTRE ? "entries" : "calls"),
+                    {"samples"},
+                    figure_of("%s", is_time ? "time" : "count"),
+                    figure_of("%s", key == KEY_CENTRE ? "per entry" : "per call")},
         .name = rows == ROWS_OF_GUEST  ? "generated and interpreted code"
                 : rows == ROWS_OF_HOST ? "VM and native code"
                                        : key_name(key),
@@ -73,7 +77,9 @@ static struct table_line line_of(const struct overview *overview, const struct b
         line.figures[PER_CALL] = overview_value(overview, (row->total.value + row->calls / 2) / row->calls);
     if (row->members > 1)
         line.tag = figure_of(" (%s %s)", format_count(row->members).text,
-                             breakdown->key == KEY_THREAD ? "threads" : "processes");
+                             breakdown->key == KEY_THREAD  ? "threads"
+                             : breakdown->key == KEY_FIBER ? "fibers"
+                                                           : "processes");
     if (row->cycle && !breakdown->has_stacks)
         line.tag = figure_of(" <cycle %" PRIu32 ">", row->cycle);
     return line;

@@ -15,7 +15,7 @@ static void copy_bytes(volatile char *to, const char *from, size_t size)
         *to++ = *from++;
 }
 
-bool link_parse(const char *value, struct wire_address *address)
+bool spent_link_parse(const char *value, struct wire_address *address)
 {
     for (size_t i = 0; i < sizeof *address; i++)
         if (!value || (value[i] == '\0') != (i == offsetof(struct wire_address, end)))
@@ -85,7 +85,7 @@ static bool receive(long socket, struct link_exchange *exchange)
     return false;
 }
 
-bool link_ask(const struct wire_address *address, struct link_exchange *exchange)
+bool spent_link_ask(const struct wire_address *address, struct link_exchange *exchange)
 {
     exchange->descriptor_count = 0;
     copy_bytes(exchange->request->secret, address->secret, WIRE_SECRET_SIZE);

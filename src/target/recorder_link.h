@@ -7,7 +7,7 @@
 #include "wire/address.h"
 
 /* False unless `value`, which may be NULL, is an address of this version. */
-bool link_parse(const char *value, struct wire_address *address);
+bool spent_link_parse(const char *value, struct wire_address *address);
 
 struct link_exchange {
     struct wire_request *request; /* the start of the request; its secret is filled in */
@@ -20,4 +20,4 @@ struct link_exchange {
 };
 
 /* False if there is no recorder that can be trusted, or no answer in time. */
-bool link_ask(const struct wire_address *address, struct link_exchange *exchange);
+bool spent_link_ask(const struct wire_address *address, struct link_exchange *exchange);

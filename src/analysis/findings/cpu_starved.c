@@ -10,7 +10,7 @@ static const u64 LEAST_WAIT_NS = 50 * NS_PER_MS;
 void find_cpu_starvation(struct overview *overview)
 {
     const struct run_totals *runs = &overview->runs;
-    if (!overview->selected.is_everything || runs->runnable < LEAST_WAIT_NS ||
+    if (!overview->selected.is_everything || runs->was_paused || runs->runnable < LEAST_WAIT_NS ||
         share_of(runs->runnable, runs->runnable + runs->cpu) < WORTH_A_WORD)
         return;
     const struct profile *profile = overview->profile;

@@ -49,7 +49,7 @@ struct jit_process {
     u64 started; /* Unix time */
     struct perf_map map;
     VECTOR(struct open_dump) dumps;
-    u64 last_read, last_search;
+    u64 last_read, last_search, told_at;
     struct code_table code;
 
     const struct runtime *runtime;

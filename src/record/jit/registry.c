@@ -78,6 +78,22 @@ void jit_registry_offer_dump(struct jit_registry *registry, const struct mapped_
     jit_process_add_dump(jit_registry_get(registry, pid), code);
 }
 
+void jit_registry_add(struct jit_registry *registry, pid_t pid, struct code_piece piece)
+{
+    SCOPED_LOCK(&registry->lock);
+    struct jit_process *process = jit_registry_get(registry, pid);
+    code_table_add(&process->code, piece);
+    process->told_at = piece.since;
+    process->has_late_news = true;
+}
+
+void jit_registry_move(struct jit_registry *registry, pid_t pid, u64 old_address, u64 new_address, u64 time)
+{
+    SCOPED_LOCK(&registry->lock);
+    code_table_move(&jit_registry_get(registry, pid)->code, old_address, new_address,
+                    &(struct code_piece){.since = time});
+}
+
 void jit_registry_fork(struct jit_registry *registry, pid_t parent, pid_t child, u64 time)
 {
     SCOPED_LOCK(&registry->lock);
@@ -103,12 +119,13 @@ static void end_process(struct collector *collector, struct jit_process *process
         empty(process);
 }
 
-void jit_registry_end(struct collector *collector, pid_t pid)
+void jit_registry_end(struct collector *collector, pid_t pid, u64 time)
 {
     struct jit_registry *registry = &collector->images.generated;
     SCOPED_LOCK(&registry->lock);
     struct jit_process *process = map_get_pointer(&registry->by_pid, (u64)pid);
-    if (process)
+    /* The end of what it was before an exec may be heard of after what it has told since. */
+    if (process && process->told_at <= time)
         end_process(collector, process);
 }
 

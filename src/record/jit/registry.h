@@ -27,11 +27,14 @@ void jit_registry_deinit(struct jit_registry *registry);
 bool is_jitdump_path(const char *path);
 /* For a mapping of such a file. */
 void jit_registry_offer_dump(struct jit_registry *registry, const struct mapped_code *code);
+/* For code that libspent tells of. */
+void jit_registry_add(struct jit_registry *registry, pid_t pid, struct code_piece piece);
+void jit_registry_move(struct jit_registry *registry, pid_t pid, u64 old_address, u64 new_address, u64 time);
 
 /* The caller of these three holds the collector's lock. */
 void jit_registry_fork(struct jit_registry *registry, pid_t parent, pid_t child, u64 time);
 /* Reads what the process wrote last, and corrects names by it. */
-void jit_registry_end(struct collector *collector, pid_t pid);
+void jit_registry_end(struct collector *collector, pid_t pid, u64 time);
 void jit_registry_end_all(struct collector *collector);
 
 /* A frame in generated code. It may be kept until its process ends; after that it has no name. */

@@ -136,6 +136,7 @@ struct piece_use *jit_process_use(struct jit_process *process, struct code_piece
         return piece->use;
     struct piece_use *use = piece->use = vector_push(&eldest(process)->uses, NEW(struct piece_use));
     use->description = describe_code(process->runtime, piece->name);
+    use->description.tier = piece->tier ?: use->description.tier;
     size_t size = MIN(piece->end - piece->start, LARGEST_CODE);
     if (piece->bytes.size)
         read_part(piece->descriptor, piece->bytes.offset, size, &use->code);

@@ -1,6 +1,8 @@
 /* The perf engine: the kernel copies registers and the top of the stack, and a thread here unwinds them. */
 #include "record/engine.h"
 
+#include <unistd.h>
+
 #include "base/os.h"
 #include "record/abilities.h"
 #include "record/perf/drain.h"
@@ -38,6 +40,7 @@ static void destroy(struct perf_engine *perf)
 {
     watcher_destroy(perf->watcher);
     vector_deinit(&perf->attached_threads);
+    vector_deinit(&perf->engine.rings);
     tracker_deinit(&perf->tracker);
     counter_set_deinit(&perf->counters);
     free(perf);
@@ -132,6 +135,11 @@ static struct error *prepare(struct perf_engine *perf, const struct engine_setup
     struct run *run = collector_run(perf->tracker.collector);
     run->frequency = perf->counters.request.frequency;
     run->flags |= RUN_HAS_WAITS | (perf->counters.sees_kernel ? RUN_HAS_KERNEL : 0);
+    VECTOR_EACH (ring, &perf->counters.rings)
+        if ((size_t)ring->core == perf->engine.rings.count)
+            vector_push(&perf->engine.rings, ring->descriptor);
+    perf->engine.rings.count = perf->engine.rings.count == perf->counters.rings.count ? perf->engine.rings.count : 0;
+    perf->engine.ring_size = perf->counters.ring_size + (size_t)getpagesize();
     TRY(create_watcher(perf, setup));
     return start_threads(perf);
 }
@@ -139,7 +147,7 @@ static struct error *prepare(struct perf_engine *perf, const struct engine_setup
 struct error *perf_engine_start(const struct engine_setup *setup, struct engine **engine)
 {
     struct perf_engine *perf = NEW(struct perf_engine);
-    *perf = (struct perf_engine){.engine = {"perf", begin, stop}, .pid = setup->pid};
+    *perf = (struct perf_engine){.engine = {"perf", .is_late = true, .begin = begin, .stop = stop}, .pid = setup->pid};
     struct error *error = prepare(perf, setup);
     if (error)
         destroy(perf);

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/os.h"
+#include "record/library/service.h"
 
 struct timed_record {
     u64 time;
@@ -193,7 +194,8 @@ static void on_sample(struct tracker *tracker, struct record *record)
     struct task *task = task_table_get(&tracker->ledger->table, record->pid, record->tid, record->time);
     struct tracked_source *source = &tracker->sources.items[record->counter->source];
     source->sampled += period;
-    const struct stack *stack = &tracker->walker.stack;
+    struct stack *stack = &tracker->walker.stack;
+    stack->purpose = library_service_purpose(tracker->collector->library, task, record->time);
     if (record->counter->source != SOURCE_CPU) {
         struct observation observation = {record->time, period, source->metric, task_context(task)};
         collector_add(tracker->collector, observation,
@@ -315,6 +317,9 @@ void tracker_consume(struct tracker *tracker, struct buffer *records, u64 horizo
             buffer_add(&tracker->held, bytes, size_of_record(bytes));
     }
     vector_sort(&tracker->order, compare_times);
+    pthread_mutex_lock(&tracker->collector->lock);
+    library_service_poll(tracker->collector->library);
+    pthread_mutex_unlock(&tracker->collector->lock);
     VECTOR_EACH (timed, &tracker->order)
         handle(tracker, parse_record(tracker, records->bytes + timed->offset));
     records->size = 0;

@@ -118,6 +118,7 @@ static void count_cpu(struct watch *watch, struct watched_thread *thread, const 
         task_table_rename(table, task, status->name.text);
     }
     thread->context = task_context(task);
+    task->process->layout = thread->process->layout;
     thread->process->context.process = thread->context.process;
     watch_count_times(watch, thread, task, before);
 }

@@ -55,7 +55,7 @@ struct error *ptrace_engine_start(const struct engine_setup *setup, struct engin
                                                .is_engine = true, .may_trace = true},
                        &watcher));
     struct ptrace_engine *ptrace = NEW(struct ptrace_engine);
-    *ptrace = (struct ptrace_engine){{"ptrace", begin, stop}, watcher};
+    *ptrace = (struct ptrace_engine){{"ptrace", .begin = begin, .stop = stop}, watcher};
     *engine = &ptrace->engine;
     return NULL;
 }

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "base/os.h"
+#include "record/library/service.h"
 #include "record/ptrace/repair.h"
 #include "record/ptrace/watch.h"
 
@@ -173,6 +174,16 @@ static void schedule_next(struct watch *watch, struct watched_thread *thread, u6
     thread->due_at = MAX(thread->due_at, excess(watch->now, 2 * watch->period)) + thread->interval;
 }
 
+void sampler_unwind(struct watch *watch, struct watched_thread *thread, struct registers registers, u64 time)
+{
+    pthread_mutex_lock(&watch->collector->lock);
+    library_service_poll(watch->collector->library);
+    struct purpose purpose = library_service_purpose(watch->collector->library, watch_task(watch, thread), 0);
+    pthread_mutex_unlock(&watch->collector->lock);
+    remote_unwind(&watch->unwinder, &thread->process->space, thread->tid, registers, time);
+    watch->unwinder.walker.stack.purpose = purpose;
+}
+
 static void serve_thread(struct watch *watch, struct watched_thread *thread, struct tracee_stop *stop)
 {
     struct remote_space *space = &thread->process->space;
@@ -185,7 +196,7 @@ static void serve_thread(struct watch *watch, struct watched_thread *thread, str
         if (stop->has_registers)
             registers_from_thread(&stop->registers, &registers);
         thread->last_sp = registers.value[ARCH_SP];
-        remote_unwind(&watch->unwinder, space, thread->tid, registers, time);
+        sampler_unwind(watch, thread, registers, time);
     }
     if (is_wanted && thread->hold == HOLD_FOR_CPU && !watch->setup.is_engine &&
         !handover_at_stop(watch, thread, watch->unwinder.walker.stack.end, time)) {

@@ -12,7 +12,7 @@ static const u64 SHORTEST_PIECE_NS = 50 * NS_PER_MS, PIECE_PER_THREAD_NS = 500 *
 static void add_wait(struct watch *watch, const struct watched_thread *thread, enum thread_state state, u64 start,
                      u64 length, struct stored_stack stack, u64 looks)
 {
-    struct observation observation = {start, length, watch->ledger->wall_metric, thread->context};
+    struct observation observation = {start, length, watch->ledger->wall_metric, thread->context, length};
     observation.context.state = state;
     if (length)
         collector_add(watch->collector, observation, stack, looks);
@@ -98,7 +98,7 @@ static bool open_block(struct watch *watch, struct watched_thread *thread, u64 n
     struct registers registers = {0};
     bool is_readable = thread_read_system_call(&thread->files, &call, &registers);
     if (is_readable)
-        remote_unwind(&watch->unwinder, space, thread->tid, registers, now);
+        sampler_unwind(watch, thread, registers, now);
     struct thread_times after;
     if (!thread_read_times(&thread->files, &after) || after.runs != thread->times.runs)
         return false;

@@ -82,3 +82,6 @@ void waits_look(struct watch *watch, struct watched_thread *thread);
 /* The stack of a blocked thread that had to be stopped for it is in the unwinder. */
 void waits_take_stopped_stack(struct watch *watch, struct watched_thread *thread, const struct thread_times *times);
 void waits_end(struct watch *watch, struct watched_thread *thread);
+
+/* Leaves the stack of a thread that stands still in the unwinder, with what it is working for. */
+void sampler_unwind(struct watch *watch, struct watched_thread *thread, struct registers registers, u64 time);

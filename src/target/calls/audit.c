@@ -25,7 +25,7 @@ static bool ask(struct calls_request *request, enum calls_request_kind kind, str
     request->layout = audit.layout;
     struct link_exchange exchange = {&request->header, sizeof *request, reply, sizeof *reply, descriptor, 1, 0,
                                      PATIENCE_SECONDS};
-    audit.has_given_up = audit.has_given_up || !link_ask(&audit.address, &exchange);
+    audit.has_given_up = audit.has_given_up || !spent_link_ask(&audit.address, &exchange);
     if (!exchange.descriptor_count)
         *descriptor = -1;
     return !audit.has_given_up;
@@ -36,7 +36,7 @@ static void begin(const struct link_map *program)
     struct calls_request request = {.bias = program->l_addr};
     struct calls_reply reply;
     int records;
-    if (!link_parse(start_up_variable(CALLS_VARIABLE), &audit.address) ||
+    if (!spent_link_parse(start_up_variable(CALLS_VARIABLE), &audit.address) ||
         !ask(&request, CALLS_BEGIN, &reply, &records) || records < 0)
         return;
     audit.session = reply.session;

@@ -1,0 +1,218 @@
+/* Takes what libspent has counted and told into the profile. */
+#include "base/memory.h"
+#include "base/os.h"
+#include "base/text.h"
+#include "model/facts.h"
+#include "record/library/session.h"
+
+/* No thread gets this far, so it is a scribble; and the sum of all cannot overflow. */
+static const u64 MOST_ENTRIES = UINT64_C(1) << 40, LARGEST_AMOUNT = UINT64_C(1) << 60;
+
+void session_take_switches(struct library_session *session)
+{
+    struct library_memory *memory = session->memory;
+    u64 count = PEEK(memory->switch_count), now = monotonic_ns();
+    if (!session->collector->pauses.starts_paused || count <= session->switches_seen)
+        return;
+    if (count - session->switches_seen > LIBRARY_SWITCHES) {
+        builder_note(&session->collector->builder, NOTE_WARNING,
+                     "spent_start and spent_stop were called faster than spent could follow, so some samples are on "
+                     "the wrong side.");
+        session->switches_seen = count - LIBRARY_SWITCHES;
+    }
+    for (; session->switches_seen < count; session->switches_seen++) {
+        /* It is emptied, so that one which is still being written is known. */
+        u64 word =
+            __atomic_exchange_n(&memory->switches[session->switches_seen % LIBRARY_SWITCHES], 0, __ATOMIC_ACQUIRE);
+        if (!word && session->switches_seen + 1 == count)
+            return;
+        if (word)
+            pauses_add(&session->collector->pauses, MIN(word >> 1, now), word & 1);
+    }
+}
+
+static struct fact *fact_named(struct library_session *session, const char *name)
+{
+    struct builder *builder = &session->collector->builder;
+    u32 text = builder_text(builder, name);
+    if (!map_get(&session->facts, text))
+        map_put(&session->facts, text, builder_append(builder, TABLE_FACTS, &(struct fact){.name = text}));
+    return builder_revise(builder, TABLE_FACTS, (u32)map_get(&session->facts, text));
+}
+
+static void raise_fact(struct library_session *session, const char *name, u64 value)
+{
+    struct fact *fact = fact_named(session, name);
+    fact->value = MAX(fact->value, value);
+}
+
+static void add_event(struct member *member, const struct library_event *told, const struct task *task)
+{
+    struct library_session *session = member->session;
+    struct collector *collector = session->collector;
+    if (!pauses_is_on(&collector->pauses, told->time))
+        return;
+    struct context context = task ? task_context(task) : (struct context){0};
+    struct event event = {collector_time(collector, told->time), .name = session_text(session, told->name)};
+    const char *name = profile_text(&collector->profile, event.name);
+    if (told->kind == LIBRARY_GAUGE) {
+        event.kind = EVENT_GAUGE;
+        event.value = MIN(told->first, LARGEST_AMOUNT);
+        context.thread = 0;
+        SCOPED_FREE char *largest = format_text(FACT_LARGEST "%s", name);
+        raise_fact(session, largest, event.value);
+    } else {
+        struct purpose purpose = member_purpose(member, context.process, told->second & ~(u64)UINT32_MAX);
+        context.fiber = purpose.fiber;
+        context.capability = purpose.capability;
+        event.kind = told->kind == LIBRARY_SPAN ? EVENT_SPAN : EVENT_MARK;
+        event.length = event.kind == EVENT_SPAN ? excess(event.time, collector_time(collector, told->first)) : 0;
+        event.time -= event.length;
+    }
+    event.context = builder_intern(&collector->builder, TABLE_CONTEXTS, &context);
+    builder_event(&collector->builder, &event);
+    if (event.kind == EVENT_SPAN && text_equals(name, EVENT_GC_PAUSE)) {
+        fact_named(session, FACT_COLLECTIONS)->value++;
+        fact_named(session, FACT_STOPPED)->value += event.length;
+        raise_fact(session, FACT_LONGEST_PAUSE, event.length);
+    }
+}
+
+static void set_category(struct member *member, u64 address, u64 category)
+{
+    struct collector *collector = member->session->collector;
+    SCOPED(address_space_deinit) struct address_space space = {0};
+    address_space_read(&space, &collector->images, member->pid, 0);
+    const struct region *region = vector_find_range(&space.regions, address);
+    if (!region || !region->image->binary || category < CATEGORY_INTERPRETER || category > CATEGORY_GC)
+        return;
+    u32 location =
+        collector_location(collector, &(struct stack_frame){region->image, region_image_address(region, address)});
+    builder_intern(&collector->builder, TABLE_CATEGORY_RULES,
+                   &(struct category_rule){(u32)category, .location = location});
+}
+
+static void take_event(struct member *member, const struct library_event *event, const struct task *task)
+{
+    struct library_session *session = member->session;
+    struct collector *collector = session->collector;
+    if (event->kind <= LIBRARY_GAUGE) {
+        add_event(member, event, task);
+    } else if (event->kind == LIBRARY_CODE_LOAD) {
+        const char *name = profile_text(&collector->profile, session_text(session, event->name));
+        const char *tier = event->tier ? profile_text(&collector->profile, session_text(session, event->tier)) : NULL;
+        jit_registry_add(&collector->images.generated, member->pid,
+                         (struct code_piece){event->first, event->first + event->second, event->time, .name = name,
+                                             .tier = tier, .descriptor = -1});
+    } else if (event->kind == LIBRARY_CODE_MOVE) {
+        jit_registry_move(&collector->images.generated, member->pid, event->first, event->second, event->time);
+    } else if (event->kind == LIBRARY_CATEGORY) {
+        set_category(member, event->first, event->second);
+    }
+}
+
+void session_take_events(struct library_session *session)
+{
+    session->code_events_seen = PEEK(session->memory->code_event_count);
+    for (size_t i = 0, count = session_used_slots(session); i < count; i++) {
+        struct library_slot *slot = &session->memory->slots[i];
+        u64 end = PEEK(slot->event_count), next = PEEK(slot->events_taken), now = monotonic_ns();
+        struct member *member = next != end ? session_member(session, PEEK(slot->pid)) : NULL;
+        const struct task *task =
+            member ? task_table_find(&session->ledger->table,
+                                     member->pid == member->inner_pid ? (pid_t)PEEK(slot->tid) : member->pid)
+                   : NULL;
+        for (u64 left = member ? MIN(end - next, LIBRARY_EVENTS) : 0; left; left--) {
+            struct library_event event = slot->events[(end - left) % LIBRARY_EVENTS];
+            event.time = MIN(event.time, now);
+            take_event(member, &event, task);
+        }
+        if (next != end)
+            __atomic_store_n(&slot->events_taken, end, __ATOMIC_RELEASE);
+    }
+}
+
+/* Up to the first that is still being written. */
+static void find_new_records(struct library_session *session)
+{
+    enum { FAR_BEHIND = 1024 };
+    u64 count = PEEK(session->memory->record_count);
+    while (session->records.count < MIN(count, LIBRARY_RECORDS)) {
+        const struct library_record *record = &session->memory->records[session->records.count];
+        if (!PEEK(record->name) && count - session->records.count < FAR_BEHIND)
+            return;
+        if (PEEK(record->origin) == LIBRARY_COUNTER)
+            vector_push(&session->counter_records, (u32)session->records.count);
+        vector_push(&session->records, (struct taken_record){0});
+    }
+}
+
+void session_take_counters(struct library_session *session, u64 now)
+{
+    find_new_records(session);
+    SCOPED(map_deinit) struct map grown = {0};
+    VECTOR_EACH (number, &session->counter_records) {
+        const struct library_record *record = &session->memory->records[*number];
+        u64 count = PEEK(record->count),
+            more = count < LARGEST_AMOUNT ? excess(count, session->records.items[*number].count) : 0;
+        if (!more)
+            continue;
+        session->records.items[*number].count = count;
+        u32 name = session_text(session, PEEK(record->name));
+        struct fact *fact = fact_named(session, profile_text(&session->collector->profile, name));
+        map_put(&grown, name, fact->value = MIN(fact->value + more, LARGEST_AMOUNT));
+    }
+    for (size_t i = 0; i < grown.capacity; i++)
+        if (grown.slots[i].value)
+            builder_event(&session->collector->builder,
+                          &(struct event){collector_time(session->collector, now), .value = grown.slots[i].value,
+                                          .name = (u32)grown.slots[i].key, .kind = EVENT_GAUGE});
+}
+
+void session_take_entries(struct library_session *session)
+{
+    struct builder *builder = &session->collector->builder;
+    find_new_records(session);
+    VECTOR_EACH (taken, &session->records) {
+        const struct library_record *record = &session->memory->records[taken - session->records.items];
+        u64 count = PEEK(record->count);
+        u32 origin = PEEK(record->origin);
+        if (origin >= LIBRARY_NODES || count == taken->count || count > MOST_ENTRIES)
+            continue;
+        if (!taken->arc) {
+            u32 caller = origin >= LIBRARY_FIRST_ID
+                             ? session_centre_location(session, PEEK(session->memory->nodes[origin].name))
+                             : 0;
+            taken->arc =
+                builder_append(builder, TABLE_ARCS,
+                               &(struct counted_arc){0, caller, session_centre_location(session, PEEK(record->name))});
+        }
+        ((struct counted_arc *)builder_revise(builder, TABLE_ARCS, taken->arc))->value = taken->count = count;
+    }
+    for (size_t i = 0; i < session->fibers.capacity; i++) {
+        const struct map_slot *slot = &session->fibers.slots[i];
+        u64 count = slot->value ? PEEK(session->memory->names[slot->key].fibers) : 0;
+        if (count)
+            ((struct entity *)builder_revise(builder, TABLE_ENTITIES, (u32)slot->value))->members =
+                MIN(count, MOST_ENTRIES);
+    }
+}
+
+void session_note_losses(struct library_session *session)
+{
+    const struct {
+        u64 count;
+        const char *what;
+    } losses[] = {
+        {PEEK(session->memory->lost_events), "spans, marks, levels or news of code were dropped, because they came "
+                                             "faster than 100,000 a second from one thread"},
+        {PEEK(session->memory->lost_entries),
+         "entries or counts are missing, because libspent's table of them was full"},
+        {PEEK(session->memory->lost_threads),
+         "threads found no room in libspent, so their cost centres and fibers are unknown"},
+    };
+    for (size_t i = 0; i < COUNT_OF(losses); i++)
+        if (losses[i].count)
+            builder_note(&session->collector->builder, NOTE_WARNING, "%s %s.", format_count(losses[i].count).text,
+                         losses[i].what);
+}

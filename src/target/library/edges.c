@@ -1,0 +1,60 @@
+/* A thread's private index of its counts. */
+#include "target/library/library.h"
+
+enum { FIRST_SIZE = 256, GROWTH = 4, SLOTS_PER_EDGE = 4 };
+
+static struct edge *place_of(struct edge_index *index, uint64_t key)
+{
+    uint64_t at = edge_hash(key);
+    while (index->edges[at & index->mask].key && index->edges[at & index->mask].key != key)
+        at++;
+    return &index->edges[at & index->mask];
+}
+
+/* The old index stays mapped, since a signal may have come in the middle of reading it. */
+static bool make_room(struct thread *thread)
+{
+    const struct edge_index *old = thread->index;
+    if (old->used < old->mask / SLOTS_PER_EDGE)
+        return true;
+    uint64_t size = old->mask ? (old->mask + 1) * GROWTH : FIRST_SIZE;
+    struct edge_index *index = spent_map_private(sizeof *index + size * sizeof(struct edge));
+    if (!index)
+        return false;
+    index->mask = size - 1;
+    index->used = old->used;
+    for (uint64_t i = 0; i <= old->mask; i++)
+        if (old->edges[i].key)
+            *place_of(index, old->edges[i].key) = old->edges[i];
+    thread->index = index;
+    return true;
+}
+
+struct edge spent_edge_add(struct thread *thread, uint64_t key)
+{
+    struct edge edge = *place_of(thread->index, key);
+    if (edge.key)
+        return edge;
+    struct library_memory *memory = spent_library.memory;
+    uint32_t origin = (uint32_t)(key >> 32), name = (uint32_t)key;
+    edge = (struct edge){key, &memory->lost_entries, origin == LIBRARY_COUNTER ? 0 : spent_push_centre(origin, name)};
+    uint64_t number = ADD(memory->record_count, 1);
+    if (number >= LIBRARY_RECORDS)
+        return edge;
+    memory->records[number].origin = origin;
+    RELEASE(memory->records[number].name, name);
+    edge.count = &memory->records[number].count;
+    if (thread->is_busy)
+        return edge;
+    thread->is_busy = true;
+    if (make_room(thread)) {
+        struct edge *place = place_of(thread->index, key);
+        place->count = edge.count;
+        place->node = edge.node;
+        __atomic_signal_fence(__ATOMIC_RELEASE);
+        place->key = key;
+        thread->index->used++;
+    }
+    thread->is_busy = false;
+    return edge;
+}

@@ -1,0 +1,119 @@
+/* The inside of libspent. */
+#pragma once
+
+#include <pthread.h>
+#include <spent.h>
+#include <stdbool.h>
+
+#include "wire/library.h"
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define RELEASE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+/* Gives the value from before. */
+#define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+enum { MOST_CORES = 256 };
+
+/* What a thread remembers of entering a centre from a stack. */
+struct edge {
+    uint64_t key; /* the origin and the name; 0 if it is free */
+    uint64_t *count;
+    uint64_t node;
+};
+
+struct edge_index {
+    uint64_t mask, used;
+    struct edge edges[];
+};
+
+struct fiber {
+    uint32_t name, node;
+};
+
+/* The private side of a slot. The next thread in the slot takes its index over. */
+struct thread {
+    _Alignas(128) struct library_slot *slot;
+    uint64_t state;
+    struct edge_index *index;
+    const volatile uint32_t *core;
+    uint64_t seen;       /* the sign of a sample, as it was at the last change */
+    struct fiber *fiber; /* NULL after it was destroyed */
+    struct fiber own;
+    volatile bool is_busy; /* so a signal handler must keep out of the index and the events */
+};
+
+/* Set before main, and again in a forked child. */
+struct library {
+    struct library_memory *memory;
+    struct thread *threads;
+    uint32_t session, joining;
+    uint64_t slot_count;
+    const volatile uint64_t *heads[MOST_CORES];
+};
+
+extern struct library spent_library;
+extern __thread struct thread *spent_own_thread;
+
+/* connection.c */
+uint64_t spent_clock(void);
+/* NULL on failure. */
+void *spent_map_private(size_t size);
+const volatile uint32_t *spent_own_core(void);
+
+/* threads.c */
+bool spent_threads_init(void);
+void spent_threads_after_fork(bool has_recorder);
+struct thread *spent_thread_claim(void);
+void spent_thread_log(struct thread *thread, uint64_t sign);
+
+/* dictionary.c */
+uint32_t spent_push_centre(uint32_t node, uint32_t name);
+
+/* edges.c */
+struct edge spent_edge_add(struct thread *thread, uint64_t key);
+
+/* NULL without a recorder, or without room for this thread. */
+static inline struct thread *own_thread(void)
+{
+    return spent_own_thread ?: spent_is_recording ? spent_thread_claim() : NULL;
+}
+
+/* The outgoing state is logged only if a sample may have been taken since the last change. */
+static inline void change_state(struct thread *thread, uint64_t state)
+{
+    uint32_t core = *thread->core % MOST_CORES;
+    uint64_t sign = UNLIKELY(spent_library.joining == JOIN_BY_CLOCK) ? spent_clock() >> LIBRARY_CLOCK_SHIFT
+                                                                     : *spent_library.heads[core] << 8 | core;
+    if (UNLIKELY(sign != thread->seen))
+        spent_thread_log(thread, sign);
+    RELEASE(thread->slot->state, thread->state = state);
+}
+
+static inline void change_node(struct thread *thread, uint64_t node)
+{
+    change_state(thread, (thread->state & ~(uint64_t)UINT32_MAX) | node);
+}
+
+static inline uint64_t edge_hash(uint64_t key)
+{
+    return key * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+}
+
+static inline uint32_t checked_name(spent_name name)
+{
+    return name - 1 < LIBRARY_NAMES - 1 ? (uint32_t)name : LIBRARY_OVERFLOW;
+}
+
+/* Adds to the thread's count for the pair, and returns the node that it leads to. */
+static inline uint64_t count_edge(struct thread *thread, uint32_t origin, spent_name name, uint64_t amount)
+{
+    uint64_t key = (uint64_t)origin << 32 | checked_name(name);
+    const struct edge_index *index = thread->index;
+    const struct edge *edge = &index->edges[edge_hash(key) & index->mask];
+    struct edge found = UNLIKELY(edge->key != key) ? spent_edge_add(thread, key) : *edge;
+    STORE(*found.count, LOAD(*found.count) + amount * LOAD(spent_library.memory->is_counting));
+    return found.node;
+}
