@@ -3,8 +3,9 @@
 #include "analysis/findings/finders.h"
 #include "base/text.h"
 
-static void (*const finders[])(struct overview *overview) = {find_cut_stacks, find_missing_symbols, find_cpu_starvation,
-                                                             find_interpreted_code, find_heavy_gc};
+static void (*const finders[])(struct overview *overview) = {
+    find_cut_stacks,  find_missing_symbols, find_cpu_starvation, find_interpreted_code,
+    find_parallel_gc, find_gc_copying,      find_heavy_gc,       find_idle_capabilities};
 
 static void measure_quality(struct overview *overview)
 {
@@ -88,6 +89,7 @@ struct error *overview_init(struct overview *overview, const struct profile *pro
     measure_quality(overview);
     count_entities(overview);
     sum_runs(overview);
+    fact_set_load(&overview->facts, profile);
     for (size_t i = 0; i < COUNT_OF(finders); i++)
         finders[i](overview);
     return NULL;
@@ -101,6 +103,7 @@ void overview_deinit(struct overview *overview)
     }
     vector_deinit(&overview->findings);
     breakdown_deinit(&overview->functions);
+    fact_set_deinit(&overview->facts);
     selected_deinit(&overview->selected);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/breakdown.h"
+#include "model/facts.h"
 
 enum severity { SEVERITY_NOTE, SEVERITY_PROBLEM };
 
@@ -29,6 +30,7 @@ struct overview {
     struct quality quality;
     struct run_totals runs;
     struct weight categories[CATEGORY_COUNT];
+    struct fact_set facts;              /* of the whole runs */
     size_t thread_count, process_count; /* that have some of the selected weight */
     VECTOR(struct finding) findings;    /* problems first */
 };

@@ -69,6 +69,12 @@ static inline u64 cursor_u64(struct cursor *cursor)
     return cursor_number(cursor, 8);
 }
 
+/* The same, big-endian. */
+static inline u64 cursor_big_number(struct cursor *cursor, size_t size)
+{
+    return __builtin_bswap64(cursor_number(cursor, size)) >> (64 - 8 * size);
+}
+
 /* Unsigned LEB128. */
 static inline u64 cursor_varint(struct cursor *cursor)
 {

@@ -103,6 +103,15 @@ size_t utf8_decode(const char *text, u32 *character)
     return length;
 }
 
+size_t utf8_encode(u32 character, char *bytes)
+{
+    size_t length = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    for (size_t i = length; --i; character >>= 6)
+        bytes[i] = (char)(0x80 | (character & 0x3f));
+    bytes[0] = (char)(length == 1 ? character : 0xf00 >> length | character);
+    return length;
+}
+
 void buffer_add_shell_word(struct buffer *buffer, const char *word)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
@@ -194,6 +203,18 @@ struct figure format_duration(u64 ns)
         snprintf(figure.text, sizeof figure.text, "%.0f us", ms * 1000);
     else
         snprintf(figure.text, sizeof figure.text, "%" PRIu64 " ns", ns);
+    return figure;
+}
+
+struct figure format_bytes(u64 bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        size /= 1000;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", unit && size < 100 ? 1 : 0, size, units[unit]);
     return figure;
 }
 

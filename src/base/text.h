@@ -24,6 +24,8 @@ bool parse_seconds(const char *text, u64 *ns);
 
 /* Decodes one character and returns its length in bytes. A byte that is not valid UTF-8 gives U+FFFD. */
 size_t utf8_decode(const char *text, u32 *character);
+/* Writes up to 4 bytes, and returns how many. */
+size_t utf8_encode(u32 character, char *bytes);
 enum { REPLACEMENT_CHARACTER = 0xfffd };
 
 /* Adds a word, quoted if a POSIX shell would otherwise change it. */
@@ -45,4 +47,5 @@ struct figure {
 };
 struct figure format_count(u64 count);             /* 1,234,567 */
 struct figure format_duration(u64 ns);             /* 2.41 s, 310 ms */
+struct figure format_bytes(u64 bytes);             /* 12.3 MB */
 struct figure format_percent(u64 part, u64 whole); /* 41.2% */

@@ -1,5 +1,6 @@
 #include "binary/dwarf_info.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
@@ -8,6 +9,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/dwarf_unit.h"
+#include "binary/haskell.h"
 
 /* Bounds on chains of references, which a damaged file can make circular. */
 enum { MOST_ORIGINS = 8, MOST_QUALIFIERS = 32 };
@@ -200,6 +202,40 @@ static char *qualified_name(struct dwarf_info *info, Dwarf_Die die, const char *
     return name;
 }
 
+/* Only the symbols of exported functions tell the module. */
+static char *haskell_module(struct dwarf_unit *unit)
+{
+    for (size_t i = 1; i < unit->scopes.count; i++) {
+        const char *symbol = text_attribute(&unit->scopes.items[i].die, DW_AT_MIPS_linkage_name)
+                                 ?: text_attribute(&unit->scopes.items[i].die, DW_AT_linkage_name);
+        SCOPED_FREE char *name = symbol && !text_starts_with(symbol, "ZC") ? haskell_symbol_name(symbol) : NULL;
+        size_t length = 0;
+        while (name && isupper((u8)name[length]) && strchr(name + length, '.'))
+            length += strcspn(name + length, ".") + 1;
+        if (length)
+            return copy_text_part(name, length - 1);
+    }
+    const char *file = path_base_name(text_attribute(&unit->die, DW_AT_name) ?: "");
+    return copy_text_part(file, strcspn(file, "."));
+}
+
+static struct source_function haskell_function(struct dwarf_info *info, struct dwarf_unit *unit, Dwarf_Die *die)
+{
+    const char *own_name = text_attribute(die, DW_AT_name) ?: "",
+               *symbol = text_attribute(die, DW_AT_MIPS_linkage_name) ?: text_attribute(die, DW_AT_linkage_name);
+    const char *file = full_path(info, &unit->die, text_attribute(&unit->die, DW_AT_name));
+    SCOPED_FREE char *module = haskell_module(unit);
+    SCOPED_FREE char *name = !haskell_is_label(own_name) ? format_text("%s.%s", module, own_name)
+                             : symbol                    ? haskell_symbol_name(symbol)
+                                                         : NULL;
+    Dwarf_Addr start = 0;
+    int line = 0;
+    if (!name && !dwarf_lowpc(die, &start))
+        dwarf_lineno(dwarf_getsrc_die(&unit->die, start), &line);
+    name = name ?: format_text("%s.{line %d}", module, line);
+    return (struct source_function){keep_text(info, name), file, .is_haskell = true};
+}
+
 static const struct source_function *function_of(struct dwarf_info *info, Dwarf_Die die)
 {
     for (int i = 0; i < MOST_ORIGINS && follow(&die, DW_AT_abstract_origin); i++) {
@@ -207,6 +243,13 @@ static const struct source_function *function_of(struct dwarf_info *info, Dwarf_
     struct source_function *function = map_get_pointer(&info->functions, (uintptr_t)die.addr);
     if (function)
         return function;
+    struct dwarf_unit *unit = unit_of(info, &die);
+    if (unit && unit->is_haskell) {
+        struct source_function found = haskell_function(info, unit, &die);
+        map_put_pointer(&info->functions, (uintptr_t)die.addr,
+                        function = arena_copy(&info->arena, &found, sizeof found));
+        return function;
+    }
     const char *own_name = text_attribute(&die, DW_AT_name);
     SCOPED_FREE char *name = demangled_linkage_name(&die) ?: own_name ? qualified_name(info, die, own_name) : NULL;
     function = arena_allocate(&info->arena, sizeof *function);

@@ -8,6 +8,7 @@ struct source_function {
     const char *name; /* readable; NULL if it has none */
     const char *file;
     u32 line;
+    bool is_haskell;
 };
 
 struct source_frame {

@@ -46,6 +46,9 @@ static bool visit(struct dwarf_unit *unit, const struct binary *binary, Dwarf_Di
     if (tag == DW_TAG_subprogram && dwarf_hasattr(die, DW_AT_declaration) && dwarf_hasattr(die, DW_AT_linkage_name))
         return false;
     level->has_next = dwarf_child(die, &level->next) == 0;
+    /* GHC gives a function only the range of its first block. */
+    if (tag == DW_TAG_lexical_block && unit->is_haskell && level->scope)
+        dwarf_add_code_ranges(die, binary, level->scope, &unit->code);
     if (!level->is_own_scope)
         return true;
 
@@ -88,6 +91,7 @@ struct dwarf_unit *dwarf_unit_create(Dwarf_Die *die, const struct binary *binary
 {
     struct dwarf_unit *unit = NEW(struct dwarf_unit);
     unit->die = *die;
+    unit->is_haskell = dwarf_srclang(die) == DW_LANG_Haskell;
     vector_push(&unit->scopes, (struct dwarf_scope){.end = UINTPTR_MAX});
     index_scopes(unit, binary);
     ranges_flatten(&unit->code);

@@ -18,6 +18,7 @@ struct dwarf_unit {
     Dwarf_Die die;
     VECTOR(struct dwarf_scope) scopes; /* in file order, from 1 */
     range_vector code;                 /* the innermost scope of each address */
+    bool is_haskell;
 };
 
 struct dwarf_unit *dwarf_unit_create(Dwarf_Die *die, const struct binary *binary);

@@ -25,12 +25,22 @@ bool binary_mentions_symbol(const struct binary *binary, const char *name)
     return find_names(binary, &name, 1, true);
 }
 
-bool binary_has_constant(const struct binary *binary, const char *text)
+static bool holds_bytes(const struct binary *binary, const char *text, size_t size)
 {
     SCOPED_ELF Elf *elf = binary_open_elf(binary);
     struct section section;
     struct cursor data = section_find(elf, ".rodata", &section) ? section_content(&section) : cursor_over(NULL, 0);
-    return data.left && memmem(data.at, data.left, text, strlen(text) + 1);
+    return data.left && memmem(data.at, data.left, text, size);
+}
+
+bool binary_has_constant(const struct binary *binary, const char *text)
+{
+    return holds_bytes(binary, text, strlen(text) + 1);
+}
+
+bool binary_has_words(const struct binary *binary, const char *text)
+{
+    return holds_bytes(binary, text, strlen(text)) || find_names(binary, &text, 1, false);
 }
 
 /* A program names its runtime before that is loaded, and a static runtime leaves its own symbols. */
@@ -51,9 +61,16 @@ bool binary_is_go(const struct binary *binary)
 bool binary_is_haskell(const struct binary *binary)
 {
     static const char *const names[] = {"stg_upd_frame_info", "libHS"};
+    static const char *const needs[] = {"libgmp.so", "libffi.so"};
+    if (find_names(binary, names, COUNT_OF(names), false))
+        return true;
+    /* Reading all the constants of every large program would be slow, so a stripped one must look the part. */
+    if (binary->status.st_size > (off_t)(4 * MIB) && binary->dynamic.p_filesz &&
+        !find_names(binary, needs, COUNT_OF(needs), false))
+        return false;
     /* Put together here, or spent would find it in itself. */
     SCOPED_FREE char *message = format_text("stg_ap_%s_ret", "pp");
-    return find_names(binary, names, COUNT_OF(names), false) || binary_has_constant(binary, message);
+    return binary_has_constant(binary, message);
 }
 
 bool binary_is_ocaml(const struct binary *binary)
@@ -61,10 +78,9 @@ bool binary_is_ocaml(const struct binary *binary)
     return binary_mentions_symbol(binary, "caml_start_program");
 }
 
-void binary_find_symbols(const struct binary *binary, const char *const *names, u64 *addresses)
+void binary_each_symbol(const struct binary *binary, void (*visit)(void *argument, const char *name, u64 address),
+                        void *argument)
 {
-    for (size_t i = 0; names[i]; i++)
-        addresses[i] = 0;
     SCOPED_ELF Elf *elf = binary_open_elf(binary);
     EACH_SECTION (section, elf) {
         bool has_symbols = section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM;
@@ -73,9 +89,28 @@ void binary_find_symbols(const struct binary *binary, const char *const *names, 
         for (int number = 0; data && gelf_getsym(data, number, &symbol); number++) {
             const char *name =
                 symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, section.header.sh_link, symbol.st_name);
-            for (size_t i = 0; name && names[i]; i++)
-                if (*name == *names[i] && text_equals(name, names[i]))
-                    addresses[i] = symbol.st_value;
+            if (name)
+                visit(argument, name, symbol.st_value);
         }
     }
+}
+
+struct wanted_symbols {
+    const char *const *names;
+    u64 *addresses;
+};
+
+static void keep_if_wanted(void *argument, const char *name, u64 address)
+{
+    struct wanted_symbols *wanted = argument;
+    for (size_t i = 0; wanted->names[i]; i++)
+        if (text_equals(name, wanted->names[i]))
+            wanted->addresses[i] = address;
+}
+
+void binary_find_symbols(const struct binary *binary, const char *const *names, u64 *addresses)
+{
+    for (size_t i = 0; names[i]; i++)
+        addresses[i] = 0;
+    binary_each_symbol(binary, keep_if_wanted, &(struct wanted_symbols){names, addresses});
 }

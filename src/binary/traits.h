@@ -20,3 +20,8 @@ bool binary_mentions_symbol(const struct binary *binary, const char *name);
 bool binary_has_constant(const struct binary *binary, const char *text);
 /* The addresses of symbols, of data too; 0 for those that it does not define. `names` ends with a NULL. */
 void binary_find_symbols(const struct binary *binary, const char *const *names, u64 *addresses);
+
+void binary_each_symbol(const struct binary *binary, void (*visit)(void *argument, const char *name, u64 address),
+                        void *argument);
+/* Whether they are a part of any of its constants or symbols. */
+bool binary_has_words(const struct binary *binary, const char *text);

@@ -1,7 +1,9 @@
 #include "analysis/call_graph.h"
+#include "base/text.h"
 #include "cli/reading.h"
 #include "cli/verb.h"
 #include "render/data_report.h"
+#include "render/runtime_report.h"
 #include "render/text_report.h"
 
 enum { FEWEST_ROWS_ON_TERMINAL = 15, LINES_AROUND_TABLE = 10 };
@@ -12,6 +14,7 @@ static const struct option_spec report_options[] = {
     {"tree", 0, NULL, "the call tree, from the roots down"},
     {"callers", 0, "FUNCTION", "who calls FUNCTION, and who calls them"},
     {"graph", 0, NULL, "each function between its callers and callees, as in gprof"},
+    {"runtime", 0, NULL, "the heap, the collector, sparks or tasks, and capabilities"},
     {"json", 0, NULL, "all rows as JSON"},
     {"csv", 0, NULL, "all rows as CSV"},
     {"sort", 0, "COLUMN", "order the table by self (the default) or total"},
@@ -66,8 +69,17 @@ static void print_text(const struct report *report, const struct text_options *o
     print_header(report->overview, terminal);
     print_categories(report->overview, terminal);
     putchar('\n');
-    if (report->breakdown->rows.count > 1) {
-        print_body(report, options, terminal);
+    /* A file with no samples has only the runtime's figures to show. */
+    bool shows_runtime =
+        arguments_value(report->arguments, "runtime") ||
+        (report->overview->facts.facts.count && !report->arguments->options.count &&
+         !report->overview->selected.total.samples &&
+         text_equals(profile_text(report->overview->profile, overview_metric(report->overview)->unit), NANOSECONDS));
+    if (shows_runtime || report->breakdown->rows.count > 1) {
+        if (shows_runtime)
+            print_runtime(&report->overview->facts, terminal);
+        else
+            print_body(report, options, terminal);
         if (report->overview->findings.count)
             putchar('\n');
     }
@@ -104,7 +116,8 @@ static void write_data(const struct report *report, void (*write)(const struct r
 static struct error *run_report(const struct arguments *arguments, int *status)
 {
     (void)status;
-    TRY(arguments_exclusive(arguments, (const char *[]){"tree", "callers", "graph", NULL}));
+    TRY(arguments_exclusive(arguments, (const char *[]){"tree", "callers", "graph", "runtime", NULL}));
+    TRY(arguments_exclusive(arguments, (const char *[]){"runtime", "csv", NULL}));
     TRY(arguments_exclusive(arguments, (const char *[]){"json", "csv", NULL}));
     enum key key = KEY_FUNCTION;
     TRY(parse_key(arguments, &key));
@@ -119,6 +132,11 @@ static struct error *run_report(const struct arguments *arguments, int *status)
     SCOPED(reading_deinit) struct reading reading = {0};
     TRY(reading_open(&reading, arguments));
     TRY(require_key(&reading.profile, key));
+    if (arguments_value(arguments, "runtime") && !reading.overview.facts.facts.count &&
+        !arguments_value(arguments, "json"))
+        return error_advise(error_failure("the profile has no figures from a runtime"),
+                            "They come from a Haskell program that is linked with -rtsopts or -eventlog, or from "
+                            "libspent.\nThe samples' own split is in: spent report --by category");
     if (arguments_value(arguments, "tree"))
         TRY(require_stacks(overview_metric(&reading.overview), "--tree needs"));
     if (key != KEY_FUNCTION && (callee || arguments_value(arguments, "graph")))

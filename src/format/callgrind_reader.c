@@ -275,9 +275,7 @@ static struct error *read_lines(struct reader *reader, struct input *input)
     if (!reader->event_count)
         return error_failure("it has no line \"events:\"");
     if (reader->in_call || (reader->promises_totals && !reader->has_totals))
-        builder_note(reader->builder, NOTE_WARNING,
-                     "%s is cut short at byte %" PRIu64 "; only what lies before is shown.", input->name,
-                     input->offset);
+        note_early_end(reader->builder, input, "cut short");
     return NULL;
 }
 

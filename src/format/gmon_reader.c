@@ -124,9 +124,7 @@ static struct error *read_records(struct reader *reader)
             TRY(tag == TAG_HISTOGRAM ? read_histogram(reader) : read_arc(reader));
     }
     if (reader->is_cut)
-        builder_note(reader->builder, NOTE_WARNING,
-                     "%s is cut short at byte %" PRIu64 "; only what lies before is shown.", reader->input->name,
-                     reader->input->offset);
+        note_early_end(reader->builder, reader->input, "cut short");
     return NULL;
 }
 

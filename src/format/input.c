@@ -1,4 +1,5 @@
 #include "format/input.h"
+#include "format/decoder.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -15,7 +16,9 @@ struct cursor input_peek(struct input *input, size_t size)
     }
     /* The window grows with what is really there, not with what a damaged size asks for. */
     while (window->size - input->window_start < size && !input->failure) {
-        ssize_t got = read(input->descriptor, buffer_reserve(window, READ_SIZE), READ_SIZE);
+        char *room = buffer_reserve(window, READ_SIZE);
+        ssize_t got = input->decoder ? (ssize_t)decoder_read(input->decoder, room, READ_SIZE, &input->fault)
+                                     : read(input->descriptor, room, READ_SIZE);
         if (got == 0)
             break;
         if (got > 0)
@@ -35,4 +38,11 @@ void input_skip(struct input *input, size_t size)
 void input_deinit(struct input *input)
 {
     buffer_deinit(&input->window);
+    decoder_destroy(input->decoder);
+}
+
+bool input_unwrap(struct input *source, struct input *input)
+{
+    *input = (struct input){source->name, -1, .decoder = decoder_create(source)};
+    return input->decoder;
 }

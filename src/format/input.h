@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
+#define INPUT_IS_CUT "it is cut short"
+
 /* Set `name` and `descriptor`, both borrowed, and zero the rest. */
 struct input {
     const char *name;
@@ -12,6 +14,8 @@ struct input {
     u64 offset;  /* of the next unread byte */
     struct buffer window;
     size_t window_start;
+    struct decoder *decoder; /* where it reads another input instead */
+    const char *fault;       /* why that ended early */
 };
 
 /* The next `size` bytes, or fewer at the end. They stay valid until the next call. */
@@ -19,3 +23,6 @@ struct cursor input_peek(struct input *input, size_t size);
 /* Steps over bytes that were peeked. */
 void input_skip(struct input *input, size_t size);
 void input_deinit(struct input *input);
+
+/* If `source` is compressed with gzip, or is UTF-16, makes `input` read what it holds. It borrows `source`. */
+bool input_unwrap(struct input *source, struct input *input);

@@ -8,9 +8,10 @@
 #include "base/text.h"
 #include "format/importer.h"
 
-enum { HEAD_SIZE = 4096 };
+enum { HEAD_SIZE = 64 * 1024 };
 
-static const struct importer *const importers[] = {&spent_importer, &gmon_importer, &callgrind_importer};
+static const struct importer *const importers[] = {&spent_importer,    &gmon_importer,      &eventlog_importer,
+                                                   &ghc_prof_importer, &callgrind_importer, &ghc_stats_importer};
 
 static struct error *import(struct input *input, const struct load_options *options, struct builder *builder)
 {
@@ -31,13 +32,30 @@ static struct error *import(struct input *input, const struct load_options *opti
                         "Record a profile with: spent -- COMMAND");
 }
 
+/* Text may be UTF-16 inside gzip. */
+static struct error *unwrap_and_import(struct input *input, const struct load_options *options, struct builder *builder)
+{
+    SCOPED(input_deinit) struct input first = {0}, second = {0};
+    struct input *innermost = !input_unwrap(input, &first) ? input : input_unwrap(&first, &second) ? &second : &first;
+    struct error *error = import(innermost, options, builder);
+    const char *fault = first.fault ?: second.fault;
+    if (fault && !error && text_equals(fault, INPUT_IS_CUT)) {
+        note_early_end(builder, input, "cut short");
+    } else if (fault) {
+        error_destroy(error);
+        return error_advise(error_failure("%s, at byte %" PRIu64, fault, input->offset),
+                            "Copy it again, whole and as binary.");
+    }
+    return error;
+}
+
 struct error *profile_load_descriptor(int descriptor, const char *name, const struct load_options *options,
                                       struct profile *profile)
 {
     SCOPED(input_deinit) struct input input = {.name = name, .descriptor = descriptor};
     SCOPED(builder_deinit) struct builder builder;
     builder_init(&builder, profile);
-    struct error *error = import(&input, options, &builder);
+    struct error *error = unwrap_and_import(&input, options, &builder);
     if (input.failure) {
         error_destroy(error);
         return error_from_errno(input.failure, "cannot read %s", name);

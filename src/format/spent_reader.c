@@ -239,8 +239,7 @@ static struct error *read_spent(struct input *input, const struct load_options *
         return error_advise(error_failure("it is %s at byte %" PRIu64 ", before any data", fault, input->offset),
                             "Record it again, or copy it whole.");
     if (end != CHUNK_NONE)
-        builder_note(builder, NOTE_WARNING, "%s is %s at byte %" PRIu64 "; only what lies before is shown.",
-                     input->name, fault, input->offset);
+        note_early_end(builder, input, fault);
     else if (!all_runs_complete(builder->profile))
         builder_note(builder, NOTE_WARNING,
                      "%s is incomplete: its recorder was killed, ran out of space or is still running.", input->name);

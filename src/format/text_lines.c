@@ -38,7 +38,8 @@ bool text_lines_next(struct text_lines *lines)
     buffer_add(&lines->storage, ahead.at, length);
     lines->text = buffer_text(&lines->storage);
     lines->text += text_starts_with(lines->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    lines->text += strspn(lines->text, " \t");
+    lines->indent = strspn(lines->text, " \t");
+    lines->text += lines->indent;
     return true;
 }
 

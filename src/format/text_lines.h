@@ -11,6 +11,7 @@ struct text_lines {
     struct input *input;
     char *text; /* without blanks at its ends; the caller may change it */
     u64 number;
+    size_t indent;
     bool is_unfinished; /* the input ended before this line did */
     const char *fault;
     struct buffer storage;

@@ -17,8 +17,9 @@
 #define FACT_STOPPED "stopped_ns" /* from asking the program to stop until it goes on */
 #define FACT_LONGEST_PAUSE "max_pause_ns"
 #define FACT_PARALLEL_STOPPED "parallel_stopped_ns"
-#define FACT_PARALLEL_COPIED "parallel_copied_bytes"
-#define FACT_BALANCED_COPIED "balanced_copied_bytes"
+#define FACT_WORK_BALANCE "work_balance_ppm" /* several are averaged */
+#define FACT_ACTIVE "active_ns"              /* in which any capability ran a thread */
+#define FACT_MIGRATIONS "migrations"
 #define FACT_WALL "total_ns"
 #define FACT_CPU "total_cpu_ns"
 #define FACT_MUTATOR "mutator_ns"
@@ -33,11 +34,16 @@
 #define FACT_CAPABILITY "capability."
 #define FACT_RUNNING "running_ns"
 
+enum { MOST_FACT_GROUPS = 4096 };
+
+/* Whether it is one of those above, and not a counter of the program's own. */
+bool fact_is_known(const char *name);
+
 /* Events. */
 #define EVENT_GC_PAUSE "gc.pause"
 #define EVENT_GC "gc" /* a capability's part in one */
 #define EVENT_RUNNING "running"
-#define EVENT_BLOCKED "blocked"
+#define EVENT_CENSUS "heap census" /* its detail is what the bytes are */
 #define EVENT_LIVE "live_bytes"
 #define EVENT_HEAP "heap_bytes"
 
@@ -46,3 +52,28 @@ void builder_fact(struct builder *builder, const char *name, u64 value, const ch
 const char *profile_fact_text(const struct profile *profile, const char *name);
 /* Whether the name of one of the profile's runtimes starts like this. */
 bool profile_has_runtime(const struct profile *profile, const char *name);
+
+/* Facts under construction, for a source that comes to each more than once. A zeroed set is empty. */
+struct fact_set {
+    VECTOR(struct named_value {
+        char *name;
+        u64 value;
+    }) facts;
+    struct map places; /* by the hash of the name: index + 1 */
+    char *runtime;
+};
+
+/* The value, which starts as 0. It stays where it is until the next call. */
+u64 *fact_set_at(struct fact_set *set, const char *format, ...) PRINTF_LIKE(2);
+/* NULL if there is none. */
+const u64 *fact_set_find(const struct fact_set *set, const char *format, ...) PRINTF_LIKE(2);
+void fact_set_store(const struct fact_set *set, struct builder *builder);
+/* Joins the facts of all the profile's runs. */
+void fact_set_load(struct fact_set *set, const struct profile *profile);
+void fact_set_deinit(struct fact_set *set);
+
+static inline u64 fact_or_zero(const struct fact_set *set, const char *name)
+{
+    const u64 *value = fact_set_find(set, "%s", name);
+    return value ? *value : 0;
+}

@@ -18,6 +18,7 @@ enum module_flag {
     MODULE_UNREADABLE = 1 << 0, /* gone, replaced or forbidden before its names were read */
     MODULE_HAS_SYMBOL_TABLE = 1 << 1,
     MODULE_HAS_CALLS = 1 << 2, /* spent counted at its functions' entries; into other modules it sees only some calls */
+    MODULE_IS_HASKELL = 1 << 3,
 };
 
 struct module {

@@ -24,6 +24,7 @@ void collector_destroy(struct collector *collector)
         vector_deinit(&collector->unnamed[lane].locations);
     image_catalog_deinit(&collector->images);
     vector_deinit(&collector->pauses.toggles);
+    haskell_threads_deinit(&collector->haskell);
     builder_deinit(&collector->builder);
     profile_deinit(&collector->profile);
     free(collector);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/builder.h"
+#include "record/haskell_threads.h"
 #include "record/pauses.h"
 #include "record/stack_walker.h"
 
@@ -35,6 +36,7 @@ struct collector {
     u32 run, cpu_metric;
     u64 sample_count;
     struct pauses pauses;
+    struct haskell_threads haskell;
     struct library_service *library; /* NULL with -p */
     struct naming_queue unnamed[LANE_COUNT];
     u32 markers[MARKER_COUNT], cut_root, unsampled_root, reasons[REASON_COUNT];

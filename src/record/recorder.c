@@ -6,6 +6,7 @@
 
 #include "base/os.h"
 #include "base/text.h"
+#include "binary/traits.h"
 #include "record/abilities.h"
 #include "record/calls/counter.h"
 #include "record/command.h"
@@ -15,6 +16,7 @@
 #include "record/jit/jvm_snapshot.h"
 #include "record/library/service.h"
 #include "record/namer.h"
+#include "runtime/ghc.h"
 #include "runtime/runtime.h"
 
 static const u64 TICK_NS = 100 * NS_PER_MS;
@@ -27,6 +29,8 @@ struct recorder {
     struct launch launch;
     struct call_counter *calls;      /* NULL without --calls */
     struct library_service *library; /* NULL with -p */
+    struct ghc_watch *ghc;           /* NULL unless the command is a Haskell program that is given flags */
+    bool is_haskell;
     struct command command;
     pid_t pid;
     struct family family;
@@ -69,13 +73,14 @@ static void begin_run(struct recorder *recorder)
     run->command = command_id;
     run->engine = engine_id;
     run->cores = usable_cores(recorder->pid);
-    run->started = clock_ns(CLOCK_REALTIME);
+
     VECTOR_EACH (change, &recorder->launch.changes)
         builder_note(&collector->builder, NOTE_CHANGE, "%s", *change);
     VECTOR_EACH (warning, &recorder->launch.warnings)
         builder_note(&collector->builder, NOTE_WARNING, "%s", *warning);
     family_begin(&recorder->family, &recorder->ledger.table, recorder->pid, options->pid);
     collector->origin = monotonic_ns();
+    collector_run(collector)->started = clock_ns(CLOCK_REALTIME);
     recorder->deadline = options->duration ? collector->origin + options->duration : UINT64_MAX;
 }
 
@@ -93,8 +98,13 @@ static struct error *find_process(struct recorder *recorder)
 static struct error *fork_command(struct recorder *recorder)
 {
     launch_init(&recorder->launch, recorder->options->command);
-    if (!recorder->options->no_runtime_flags)
+    struct binary *program = launch_open_program(&recorder->launch);
+    recorder->is_haskell = program && binary_is_haskell(program);
+    binary_destroy(program);
+    if (!recorder->options->no_runtime_flags) {
         runtimes_prepare_launch(&recorder->launch);
+        recorder->ghc = recorder->is_haskell ? ghc_watch_create(&recorder->launch, true) : NULL;
+    }
     recorder->library = library_service_create(&recorder->launch);
     if (recorder->options->calls)
         TRY(call_counter_create(recorder->options->calls, &recorder->launch, &recorder->calls));
@@ -110,6 +120,13 @@ static struct error *start_engine(struct recorder *recorder)
     struct engine_setup setup = {options, &recorder->ledger, recorder->pid};
     if (options->engine == ENGINE_PTRACE)
         return ptrace_engine_start(&setup, &recorder->engine);
+    /* Only ptrace reaches a Haskell stack. Under perf it would take each thread over, after a few cut stacks. */
+    if (options->engine == ENGINE_AUTO && recorder->is_haskell && !options->events.count) {
+        struct error *error = ptrace_engine_start(&setup, &recorder->engine);
+        error_destroy(error);
+        if (!error)
+            return NULL;
+    }
     struct error *refusal = perf_engine_start(&setup, &recorder->engine);
     if (!refusal || refusal->kind != ERROR_DENIED || options->engine == ENGINE_PERF)
         return refusal;
@@ -303,6 +320,17 @@ static void finish_naming(struct recorder *recorder)
     }
 }
 
+static void collect_from_ghc(struct recorder *recorder)
+{
+    struct collector *collector = recorder->collector;
+    u32 process = 0;
+    EACH_ROW (entity, &collector->profile.entities)
+        if (!process && entity->kind == ENTITY_PROCESS && entity->number == (u32)recorder->pid)
+            process = ROW_ID(entity, &collector->profile.entities);
+    ghc_watch_collect(recorder->ghc, collector_run(collector)->started,
+                      haskell_threads_of(&collector->haskell, process), &collector->builder);
+}
+
 static struct error *run(struct recorder *recorder)
 {
     TRY(start(recorder));
@@ -316,6 +344,8 @@ static struct error *run(struct recorder *recorder)
     finish_naming(recorder);
 
     SCOPED_LOCK(&recorder->collector->lock);
+    if (recorder->ghc)
+        collect_from_ghc(recorder);
     if (recorder->options->amend)
         recorder->options->amend(recorder->options->amendments, &recorder->collector->builder);
     struct run *row = collector_run(recorder->collector);
@@ -337,6 +367,7 @@ struct error *record(const struct record_options *options, const struct record_l
     stop_engine(&recorder, monotonic_ns());
     call_counter_destroy(recorder.calls);
     library_service_destroy(recorder.library);
+    ghc_watch_destroy(recorder.ghc);
     finish_naming(&recorder);
     error = error_first_of(error, flusher_finish(&recorder.flusher));
     if (recording->has_run)

@@ -20,7 +20,7 @@ struct walk {
     const struct unwind_rule *rule;
     struct simple_rule adjusted; /* for a frame whose rule is made on the spot */
     pid_t pid;
-    bool holds_generated_code, was_generated;
+    bool holds_generated_code, was_generated, is_in_haskell;
 };
 
 static void *load_rules(void *argument, struct image *image)
@@ -46,6 +46,7 @@ void stack_walker_init(struct stack_walker *walker, struct image_catalog *catalo
 void stack_walker_deinit(struct stack_walker *walker)
 {
     image_cache_deinit(&walker->rules);
+    haskell_frames_deinit(&walker->haskell);
     vector_deinit(&walker->stack.frames);
     vector_deinit(&walker->stack.regions);
 }
@@ -59,6 +60,7 @@ void stack_walker_begin(struct stack_walker *walker, u64 now)
     walker->stack.end = STACK_WHOLE;
     walker->stack.time = now;
     walker->stack.purpose = (struct purpose){0};
+    walker->stack.haskell = (struct haskell_thread){0};
 }
 
 static const struct unwind_rule *find_rule(struct image_rules *rules, u64 address, bool in_call)
@@ -85,6 +87,14 @@ static bool is_counting_code(const struct image *image)
     return image->is_call_counter || is_trampolines(image);
 }
 
+void stack_touch(struct stack *stack, struct region *region)
+{
+    VECTOR_EACH (known, &stack->regions)
+        if (*known == region)
+            return;
+    vector_push(&stack->regions, region);
+}
+
 static bool enter_region(struct walk *walk, u64 address)
 {
     if (walk->region && address >= walk->region->start && address < walk->region->end)
@@ -93,12 +103,8 @@ static bool enter_region(struct walk *walk, u64 address)
     if (!walk->region)
         return false;
     walk->rules = image_cache_get(&walk->walker->rules, walk->region->image);
-    if (is_counting_code(walk->region->image))
-        return true;
-    VECTOR_EACH (known, &walk->walker->stack.regions)
-        if (*known == walk->region)
-            return true;
-    vector_push(&walk->walker->stack.regions, walk->region);
+    if (!is_counting_code(walk->region->image))
+        stack_touch(&walk->walker->stack, walk->region);
     return true;
 }
 
@@ -178,6 +184,12 @@ static const struct unwind_rule *visit_frame(struct frame_visitor *visitor, stru
         add_counting_frame(stack);
         return rule;
     }
+    if ((!rule || rule->is_from_debug_frame) && haskell_frames_apply(&walk->walker->haskell, frame.image)) {
+        vector_push(&stack->frames, frame);
+        stack->end = haskell_frames_add(&walk->walker->haskell, walk->space, &position, stack);
+        walk->is_in_haskell = true;
+        return NULL;
+    }
     if (!rule)
         return visit_generated(walk, frame, &position, callee_was_generated);
     if (rule->switches_stack) {
@@ -198,7 +210,8 @@ void stack_walker_unwind(struct stack_walker *walker, pid_t pid, struct address_
                          const struct registers *registers, struct stack_memory *memory)
 {
     struct walk walk = {.visitor = {visit_frame}, .walker = walker, .space = space, .pid = pid};
-    walker->stack.end = unwind_stack(registers, memory, &walk.visitor);
+    enum stack_end end = unwind_stack(registers, memory, &walk.visitor);
+    walker->stack.end = walk.is_in_haskell ? walker->stack.end : end;
     if (walk.holds_generated_code)
         pthread_mutex_unlock(&walker->catalog->generated.lock);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/address_space.h"
+#include "record/haskell_frames.h"
 #include "record/image_cache.h"
 #include "unwind/walk.h"
 
@@ -23,14 +24,18 @@ struct stack {
     VECTOR(struct stack_frame) frames; /* from the leaf up */
     enum stack_end end;
     u64 time;
-    struct purpose purpose;          /* for the caller to fill in */
+    struct purpose purpose; /* for the caller to fill in */
+    struct haskell_thread haskell;
     VECTOR(struct region *) regions; /* those that it touches, until their address space changes */
     bool left_known_code;            /* it ends at an address outside all regions */
 };
 
+void stack_touch(struct stack *stack, struct region *region);
+
 struct stack_walker {
     struct image_cache rules;
     struct image_catalog *catalog;
+    struct haskell_frames haskell;
     struct stack stack;
 };
 

@@ -1,5 +1,7 @@
 #include "render/json.h"
 
+#include <math.h>
+
 #include "base/text.h"
 
 /* Down to this depth each member has a line of its own, which gives one line for each row. */
@@ -78,6 +80,12 @@ void json_number(struct json *json, const char *key, u64 number)
 {
     begin_member(json, key);
     fprintf(json->file, "%" PRIu64, number);
+}
+
+void json_decimal(struct json *json, const char *key, double number)
+{
+    begin_member(json, key);
+    fprintf(json->file, "%.6f", isfinite(number) ? number : 0);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "render/data_report.h"
 #include "render/json.h"
+#include "render/runtime_report.h"
 
 static void write_runs(struct json *json, const struct profile *profile)
 {
@@ -166,6 +167,7 @@ void write_json_report(const struct report_data *data, FILE *file)
     if (data->wants_tree)
         write_nodes(&json, &data->breakdown->tree);
     write_quality(&json, overview);
+    write_runtime_json(&overview->facts, &json);
     write_notes(&json, "warnings", overview->profile, NOTE_WARNING);
     write_notes(&json, "changes", overview->profile, NOTE_CHANGE);
     write_notes(&json, "notes", overview->profile, NOTE_METHOD);

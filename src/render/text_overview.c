@@ -9,7 +9,10 @@ static const double UNSAMPLED_WORTH_A_WORD = 0.03;
 
 static struct figure value_in_unit(const struct profile *profile, const struct metric *metric, u64 value)
 {
-    return text_equals(profile_text(profile, metric->unit), NANOSECONDS) ? format_duration(value) : format_count(value);
+    const char *unit = profile_text(profile, metric->unit);
+    return text_equals(unit, NANOSECONDS) ? format_duration(value)
+           : text_equals(unit, "bytes")   ? format_bytes(value)
+                                          : format_count(value);
 }
 
 struct figure overview_value(const struct overview *overview, u64 value)

@@ -24,13 +24,16 @@ static void add_line(struct text_table *table, const struct overview *overview, 
 
 static struct table_line heading_of(const struct overview *overview, enum key key, enum row_choice rows)
 {
-    bool is_time = text_equals(profile_text(overview->profile, overview_metric(overview)->unit), NANOSECONDS);
+    const char *unit = profile_text(overview->profile, overview_metric(overview)->unit);
+    bool is_time = text_equals(unit, NANOSECONDS);
     return (struct table_line){
         .figures = {{"self"},
                     {"total"},
                     figure_of("%s", key == KEY_CENTRE ? "entries" : "calls"),
                     {"samples"},
-                    figure_of("%s", is_time ? "time" : "count"),
+                    figure_of("%s", is_time                      ? "time"
+                                    : text_equals(unit, "bytes") ? unit
+                                                                 : "count"),
                     figure_of("%s", key == KEY_CENTRE ? "per entry" : "per call")},
         .name = rows == ROWS_OF_GUEST  ? "generated and interpreted code"
                 : rows == ROWS_OF_HOST ? "VM and native code"

@@ -1,4 +1,5 @@
 #include "analysis/landmarks.h"
+#include "render/runtime_report.h"
 #include "render/short_name.h"
 #include "render/text_report.h"
 
@@ -70,6 +71,7 @@ static void print_below_table(const struct overview *overview, const char *path,
 {
     fputc('\n', terminal->file);
     print_hot_path(overview, terminal);
+    print_runtime_briefly(&overview->facts, terminal);
     print_caveats(overview, terminal);
     print_findings(overview, terminal);
     print_next_step(overview, path, terminal);

@@ -23,17 +23,17 @@ static bool categorise_modules(struct profile *profile, const struct runtime *ru
     SCOPED_FREE bool *is_own = NEW_ARRAY(bool, profile->modules.count);
     EACH_ROW (function, &profile->functions)
         is_own[function->module] =
-            is_own[function->module] ||
+            is_own[function->module] || (profile->modules.items[function->module].flags & runtime->module_flag) ||
             text_starts_with_any(profile_module_name(profile, function->module), runtime->module_prefixes) ||
             text_starts_with_any(profile_text(profile, function->name), runtime->function_prefixes);
     bool is_present = false;
     EACH_ROW (function, &profile->functions) {
         const char *name = profile_text(profile, function->name);
-        if (!(function->module ? is_own[function->module] : text_starts_with_any(name, runtime->function_prefixes)) ||
-            !is_native_code(profile, function))
+        if (!(function->module ? is_own[function->module] : text_starts_with_any(name, runtime->function_prefixes)))
             continue;
-        set_category(function, runtime->categorise(name));
         is_present = true;
+        if (is_native_code(profile, function) && runtime->categorise(name) != CATEGORY_COUNT)
+            set_category(function, runtime->categorise(name));
     }
     return is_present;
 }

@@ -25,7 +25,7 @@ struct runtime {
     const char *name;
     /* A module with one of these names, or with a function that starts like one of those, is the runtime's. */
     const char *const *module_prefixes, *const *function_prefixes;
-    /* For any function in such a module. */
+    /* For any function in such a module. CATEGORY_COUNT leaves it to its callers. */
     enum category (*categorise)(const char *function);
 
     /* The rest may be NULL. This one says false for a name that is not in the runtime's style. */
@@ -35,9 +35,10 @@ struct runtime {
     bool (*prepare_launch)(struct launch *launch, const struct binary *program);
     /* For a command that may start the runtime. Returns the variable that it set, or NULL. */
     const char *(*prepare_wrapper)(struct launch *launch);
+    u32 module_flag; /* by which its modules are also known */
 };
 
-extern const struct runtime v8_runtime, jvm_runtime, python_runtime, go_runtime;
+extern const struct runtime v8_runtime, jvm_runtime, python_runtime, go_runtime, ghc_runtime;
 
 bool is_node(const struct binary *program);
 

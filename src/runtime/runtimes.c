@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
-static const struct runtime *const runtimes[] = {&v8_runtime, &jvm_runtime, &python_runtime, &go_runtime, NULL};
+static const struct runtime *const runtimes[] = {&v8_runtime, &jvm_runtime, &python_runtime,
+                                                 &go_runtime, &ghc_runtime, NULL};
 
 const struct runtime *const *all_runtimes(void)
 {

@@ -5,7 +5,9 @@
 #include "binary/demangle.h"
 #include "binary/dwarf_info.h"
 #include "binary/go_table.h"
+#include "binary/haskell.h"
 #include "binary/kallsyms.h"
+#include "binary/traits.h"
 
 struct module_names {
     u32 module, flags;
@@ -15,6 +17,8 @@ struct module_names {
     struct binary *debug_file;
     struct dwarf_info *dwarf;
     struct go_table *go;
+    const struct binary *haskell; /* the binary, if it has such code */
+    struct map collector;         /* where the functions of its collector start, if it is stripped */
     /* Model ids, so that each name is demangled and hashed once. */
     struct map real_functions;    /* by start address */
     struct map inlined_functions; /* by struct source_function * */
@@ -36,6 +40,9 @@ static void read_tables(struct module_names *names, const struct binary *binary,
         dwarf_file = names->debug_file = debug_file_find(binary, search);
     symbol_table_read(&names->symbols, binary, names->debug_file);
     names->go = go_table_create(binary);
+    names->haskell = binary_is_haskell(binary) ? binary : NULL;
+    if (names->haskell && !names->symbols.is_complete)
+        haskell_find_collector(binary, &names->symbols.frames, &names->collector);
     if (has_dwarf(dwarf_file))
         names->dwarf = dwarf_info_create(binary, dwarf_file, search);
 }
@@ -55,6 +62,7 @@ struct module_names *module_names_create(u32 module, const struct binary *binary
     } else if (names->symbols.is_complete) {
         names->flags = MODULE_HAS_SYMBOL_TABLE;
     }
+    names->flags |= names->haskell ? MODULE_IS_HASKELL : 0;
     return names;
 }
 
@@ -80,6 +88,7 @@ void module_names_destroy(struct module_names *names)
     map_deinit(&names->real_functions);
     map_deinit(&names->inlined_functions);
     map_deinit(&names->files);
+    map_deinit(&names->collector);
     vector_deinit(&names->frames);
     free(names);
 }
@@ -93,6 +102,11 @@ void module_names_look_up(struct module_names *names, u64 address)
 {
     names->symbol = symbol_table_find(&names->symbols, address);
     names->frames.count = 0;
+    /* All of a stripped Haskell program is one gap, which would say nothing. */
+    if (names->haskell && !names->symbols.is_complete && !names->symbol.name &&
+        !vector_find_range(&names->symbols.frames, address))
+        names->symbol.start = haskell_entry_before(names->haskell, names->symbol.start, address) ?: names->symbol.start;
+
     struct go_function function;
     if (names->go && go_table_find(names->go, address, &function)) {
         names->symbol = (struct symbol){function.start, function.end, function.name};
@@ -130,15 +144,23 @@ static u32 store_function(struct module_names *names, struct builder *builder, c
 static u32 real_function(struct module_names *names, struct builder *builder, const struct source_function *source)
 {
     const struct symbol *symbol = &names->symbol;
-    if (!symbol->name && source && source->name)
+    if (source && source->name && (!symbol->name || source->is_haskell))
         return store_function(names, builder, source->name, 0, source);
     u32 id = (u32)map_get(&names->real_functions, symbol->start);
     if (id)
         return id;
-    SCOPED_FREE char *name = symbol->name ? readable_name(symbol->name) : NULL;
+    SCOPED_FREE char *name = !symbol->name ? NULL : (names->haskell ? haskell_symbol_name(symbol->name) : NULL) ?: readable_name(symbol->name);
     bool is_gap = !name && !vector_find_range(&names->symbols.frames, symbol->start);
     id = name ? store_function(names, builder, name, symbol->start, source)
               : builder_nameless_function(builder, names->module, symbol->start, is_gap);
+    if (!name && names->haskell) {
+        struct function function = builder->profile->functions.items[id];
+        function.category = is_gap                                      ? CATEGORY_NATIVE
+                            : map_get(&names->collector, symbol->start) ? CATEGORY_GC
+                                                                        : CATEGORY_RUNTIME;
+        function.flags |= FUNCTION_KEEPS_CATEGORY;
+        id = builder_intern(builder, TABLE_FUNCTIONS, &function);
+    }
     map_put(&names->real_functions, symbol->start, id);
     return id;
 }

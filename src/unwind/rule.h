@@ -34,7 +34,8 @@ struct unwind_rule {
     bool is_planted;      /* no call made the return address, which is the first byte of a function */
     bool is_injected;     /* the caller was interrupted and made to call this, so its pc is no return address */
     bool switches_stack;  /* the caller's frame may lie below */
-    u8 pushed;            /* bytes that lie on the stack beyond what the recipes know of */
+    bool is_from_debug_frame;
+    u8 pushed; /* bytes that lie on the stack beyond what the recipes know of */
     u8 recipe_count;
     u32 unchanged; /* the registers that the caller has as they are */
     struct recipe frame_address;

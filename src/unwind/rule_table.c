@@ -168,9 +168,9 @@ static bool register_recipe(struct rule_table *table, const Dwarf_Op *operations
     return expression_recipe(table, RECIPE_SAVED_AT_EXPRESSION, operations, count, recipe);
 }
 
-static const struct unwind_rule *compile_rule(struct rule_table *table, Dwarf_Frame *frame)
+static const struct unwind_rule *compile_rule(struct rule_table *table, Dwarf_Frame *frame, bool is_from_debug_frame)
 {
-    struct unwind_rule rule = {.kind = RULE_STEP};
+    struct unwind_rule rule = {.kind = RULE_STEP, .is_from_debug_frame = is_from_debug_frame};
     struct recipe recipes[ARCH_REGISTER_COUNT];
     if (dwarf_frame_info(frame, NULL, NULL, &rule.is_signal_frame) != ARCH_PC)
         return NULL;
@@ -200,7 +200,9 @@ static const struct unwind_rule *compile_rule(struct rule_table *table, Dwarf_Fr
 static const struct unwind_rule *rule_from(struct rule_table *table, Dwarf_CFI *rules, u64 address)
 {
     SCOPED_FREE Dwarf_Frame *frame = NULL;
-    return rules && dwarf_cfi_addrframe(rules, address, &frame) == 0 ? compile_rule(table, frame) : NULL;
+    return rules && dwarf_cfi_addrframe(rules, address, &frame) == 0
+               ? compile_rule(table, frame, rules != table->eh_frame)
+               : NULL;
 }
 
 /* Whether the address is in the code that a process begins with, where that has no table. The loader's makes two

@@ -11,6 +11,8 @@ struct stack_memory {
     size_t size;
     /* Moves the window over `address`; false if that cannot be read. NULL for a fixed copy. */
     bool (*move_to)(struct stack_memory *memory, u64 address);
+    /* Reads elsewhere, and leaves the window alone. Returns how many bytes. NULL likewise. */
+    size_t (*read)(struct stack_memory *memory, u64 address, void *bytes, size_t size);
 };
 
 static inline bool stack_memory_holds(const struct stack_memory *memory, u64 address)

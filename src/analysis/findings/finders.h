@@ -12,3 +12,16 @@ void find_missing_symbols(struct overview *overview);
 
 void find_interpreted_code(struct overview *overview);
 void find_heavy_gc(struct overview *overview);
+
+void find_parallel_gc(struct overview *overview);
+void find_gc_copying(struct overview *overview);
+void find_idle_capabilities(struct overview *overview);
+
+/* What the runtime's own figures say, for the findings that rest on them. */
+
+/* Its wall time, or 0 where the run is too short to judge or only a part is selected. */
+u64 runtime_wall(const struct overview *overview);
+/* The wall time that the collector took: the true stops where those are known. */
+u64 runtime_gc_time(const struct overview *overview);
+/* The functions of the program that hold most of the selected weight, or "". The caller frees it. */
+char *hottest_own_functions(const struct overview *overview);

@@ -17,7 +17,21 @@ static const char *advice_for(const struct profile *profile)
         return "Allocate or keep less, or let the heap grow further between collections (GOGC=400).";
     if (profile_has_runtime(profile, "CPython"))
         return "Keep fewer containers alive, or collect less often (gc.set_threshold, gc.freeze).";
+    if (profile_has_runtime(profile, "GHC"))
+        return "Allocate less, or try a larger nursery: +RTS -A16m.";
     return "Allocate or keep less, or give the heap more room.";
+}
+
+/* For a profile whose samples do not show the collector. */
+static void find_by_pauses(struct overview *overview)
+{
+    u64 wall = runtime_wall(overview), cost = runtime_gc_time(overview);
+    if (share_of(cost, wall) < WORTH_A_PROBLEM)
+        return;
+    overview_add_finding(overview, (struct finding){"gc-heavy", SEVERITY_PROBLEM,
+                                                    format_text("Garbage collection stops the program for %s of %s.",
+                                                                format_duration(cost).text, format_duration(wall).text),
+                                                    copy_text(advice_for(overview->profile))});
 }
 
 void find_heavy_gc(struct overview *overview)
@@ -25,8 +39,14 @@ void find_heavy_gc(struct overview *overview)
     const struct selected *selected = &overview->selected;
     struct weight collecting = overview->categories[CATEGORY_GC];
     double share = share_of(collecting.value, selected->total.value);
-    if (!overview_is_of_cpu_time(overview) || collecting.samples < LEAST_SAMPLES || share < WORTH_A_NOTE)
+    if (overview_has_finding(overview, "gc-copying") || overview_has_finding(overview, "parallel-gc-overhead"))
         return;
+    /* GHC's collector threads spin while they wait, so its own figures say more than CPU time. */
+    if (!overview_is_of_cpu_time(overview) || collecting.samples < LEAST_SAMPLES || share < WORTH_A_NOTE ||
+        fact_set_find(&overview->facts, FACT_GC)) {
+        find_by_pauses(overview);
+        return;
+    }
     SCOPED(culprits_deinit) struct culprits allocators = {0};
     for (u32 node = 1; node < overview->profile->nodes.count; node++)
         if (selected->categories[node].category == CATEGORY_GC)

@@ -26,6 +26,9 @@ static struct explanation explain(const struct profile *profile, const struct mo
         return (struct explanation){
             "which was deleted, rebuilt or unreadable before its names could be read",
             "Keep the file in place and readable while it runs, see that ulimit -n is not tiny, and record again."};
+    if ((module->flags & MODULE_IS_HASKELL) && !is_packaged_path(path))
+        return (struct explanation){"because GHC gives local functions no symbols",
+                                    "Compile it with -g, which leaves the code as it is, and do not strip it."};
     if (is_packaged_path(path))
         return (struct explanation){"which is stripped",
                                     "Install its debug package (-dbgsym or -debuginfo), or record with "

@@ -30,7 +30,7 @@ static struct explanation explain(enum reason reason)
                                     "Deep recursion, a large frame or a signal stack does this. The ptrace engine "
                                     "reaches further: record with --engine ptrace."};
     case REASON_TOO_DEEP:
-        return (struct explanation){", at the limit of 16,384 frames",
+        return (struct explanation){", at the limit of depth",
                                     "Self times are right. Totals of the outer functions are too low."};
     default:
         return (struct explanation){"", "Self times are right. Totals of the outer functions are too low."};

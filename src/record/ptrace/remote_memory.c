@@ -50,10 +50,16 @@ static bool move_window(struct stack_memory *window, u64 address)
     return window->size > 0;
 }
 
+static size_t read_elsewhere(struct stack_memory *window, u64 address, void *bytes, size_t size)
+{
+    return remote_read(((struct remote_memory *)window)->tid, address, bytes, size);
+}
+
 void remote_memory_begin(struct remote_memory *memory, pid_t tid)
 {
     u8 *buffer = memory->buffer ?: reallocate(NULL, LARGEST_READ, 1);
-    *memory = (struct remote_memory){{.bytes = buffer, .move_to = move_window}, tid, FIRST_READ, buffer};
+    *memory = (struct remote_memory){
+        {.bytes = buffer, .move_to = move_window, .read = read_elsewhere}, tid, FIRST_READ, buffer};
 }
 
 void remote_memory_deinit(struct remote_memory *memory)

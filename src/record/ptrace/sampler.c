@@ -181,7 +181,16 @@ void sampler_unwind(struct watch *watch, struct watched_thread *thread, struct r
     struct purpose purpose = library_service_purpose(watch->collector->library, watch_task(watch, thread), 0);
     pthread_mutex_unlock(&watch->collector->lock);
     remote_unwind(&watch->unwinder, &thread->process->space, thread->tid, registers, time);
-    watch->unwinder.walker.stack.purpose = purpose;
+    struct stack *stack = &watch->unwinder.walker.stack;
+    stack->purpose = purpose;
+    if (!stack->haskell.is_known)
+        return;
+    SCOPED_LOCK(&watch->collector->lock);
+    const struct task *task = watch_task(watch, thread);
+    if (task)
+        stack->purpose =
+            haskell_threads_purpose(&watch->collector->haskell, &watch->collector->builder, task->process->entity,
+                                    &stack->haskell, &watch->unwinder.memory.window);
 }
 
 static void serve_thread(struct watch *watch, struct watched_thread *thread, struct tracee_stop *stop)
