@@ -16,7 +16,7 @@ static bool is_false_neighbour(const char *name)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_equals(name, names[i]))
             return true;
-    return text_starts_with(name, "__start_") || text_starts_with(name, "__stop_") || text_starts_with(name, ".L");
+    return text_starts_with(name, "__start_") || text_starts_with(name, "__stop_");
 }
 
 static u32 alias_rank(const GElf_Sym *symbol)
@@ -38,8 +38,9 @@ static void add_symbols(struct symbol_table *table, const struct binary *binary,
             !binary_is_code(binary, symbol.st_value))
             continue;
         const char *name = elf_strptr(section->elf, section->header.sh_link, symbol.st_name);
-        if (name && *name && (symbol.st_size || !is_false_neighbour(name)))
-            symbol_table_add(table, symbol.st_value, symbol.st_size, name, alias_rank(&symbol));
+        if (name && *name && (symbol.st_size || !text_starts_with(name, ".L")))
+            symbol_table_add(table, symbol.st_value, symbol.st_size, name,
+                             symbol.st_size || !is_false_neighbour(name) ? alias_rank(&symbol) : SYMBOL_RANK_BOUNDARY);
     }
 }
 

@@ -12,7 +12,7 @@ static int compare_symbols(const void *left, const void *right)
     const struct symbol *a = left, *b = right;
     if (a->start != b->start)
         return COMPARE(a->start, b->start);
-    return COMPARE(a->end == a->start, b->end == b->start)       ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?: COMPARE(a->rank, b->rank) ?: COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@")) ?: strcmp(a->name, b->name);
+    return COMPARE(a->end == a->start, b->end == b->start) ?: COMPARE(a->rank == SYMBOL_RANK_BOUNDARY, b->rank == SYMBOL_RANK_BOUNDARY) ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?: COMPARE(a->rank, b->rank) ?: COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@")) ?: strcmp(a->name, b->name);
 }
 
 static void drop_aliases(struct symbol_table *table)
@@ -70,7 +70,7 @@ void symbol_table_finish(struct symbol_table *table)
     drop_aliases(table);
     for (size_t i = 0; i < table->symbols.count; i++) {
         struct symbol *symbol = &table->symbols.items[i];
-        if (symbol->end == symbol->start)
+        if (symbol->end == symbol->start && symbol->rank != SYMBOL_RANK_BOUNDARY)
             symbol->end = end_of_sizeless(table, i);
         vector_push(&table->extents, (struct range){symbol->start, symbol->end, (u32)i});
     }

@@ -6,8 +6,8 @@
 #include "base/ranges.h"
 #include "binary/binary.h"
 
-/* Functions rank below these. A label may not be code at all. */
-enum { SYMBOL_RANK_INDIRECT = 4, SYMBOL_RANK_LABEL = 8 };
+/* Functions rank below these. A label may not be code at all. A boundary only ends the symbol before it. */
+enum { SYMBOL_RANK_INDIRECT = 4, SYMBOL_RANK_LABEL = 8, SYMBOL_RANK_BOUNDARY = 16 };
 
 struct symbol {
     u64 start, end;   /* end equals start while the size is unknown */

@@ -88,6 +88,8 @@ static void print_line(const struct text_table *table, const struct table_line *
     size_t spare = layout->last && !has_last(line, layout) ? layout->last + GAP : 0;
     SCOPED_FREE char *cell = name_cell(line, layout->name + spare);
     buffer_add_text(&text, cell);
+    while (text.size && text.bytes[text.size - 1] == ' ')
+        text.size--;
     terminal_put(terminal, line->style, buffer_text(&text));
     if (has_last(line, layout)) {
         SCOPED_FREE char *last = short_name(line->last, layout->last);

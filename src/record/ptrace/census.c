@@ -92,6 +92,7 @@ static void note_exec(struct watch *watch, struct watched_thread *survivor, cons
     struct watched_process *process = survivor->process;
     remote_space_reset(&process->space);
     process->is_vetted = false;
+    process->has_haskell = false;
     waits_end(watch, survivor);
     /* A thread that execs takes the main thread's number, and brings its own counters. */
     if (process->threads.count > 1 && thread_read_times(&survivor->files, &survivor->times))
@@ -144,6 +145,9 @@ static size_t look_at_thread(struct watch *watch, struct watched_thread *thread)
         return 0;
     }
     bool is_active = status.state == 'R' || before.cpu != thread->times.cpu || !thread->active_at;
+    thread->core = status.core;
+    thread->busy_at =
+        thread->times.cpu > before.cpu + (watch->now - watch->last_census) / 16 ? watch->now : thread->busy_at;
     thread->was_blocked = thread->is_blocked;
     thread->is_blocked = status.state != 'R';
     if (is_active && watch->setup.is_engine)
@@ -153,7 +157,7 @@ static size_t look_at_thread(struct watch *watch, struct watched_thread *thread)
         return status.thread_count;
     if (is_active)
         thread->active_at = watch->now;
-    if (thread->is_sampled)
+    if (thread->is_sampled && !process->takes_turns)
         sampler_consider(watch, thread, &status);
     if (watch_times_waits(watch) && !thread->hold)
         waits_look(watch, thread);
@@ -282,6 +286,7 @@ void census_take(struct watch *watch)
     if (watch->setup.is_engine && !watch->setup.is_attached)
         add_children(watch, &watch->own_files, NULL, false);
     watch->is_first_tick = false;
+    watch->last_census = watch->now;
 }
 
 void census_end(struct watch *watch)

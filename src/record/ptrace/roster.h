@@ -32,7 +32,8 @@ struct watched_thread {
     /* At the last look. */
     struct thread_times times;
     bool is_blocked, was_blocked;
-    u64 active_at;
+    u64 active_at, busy_at, last_turn;
+    int core;
     /* Sampling. */
     bool is_sampled;
     struct thread_times sampled; /* at its last sample */
@@ -52,7 +53,7 @@ struct watched_process {
     VECTOR(struct watched_thread *) threads;
     struct remote_space space;
     u64 layout; /* changes with an exec */
-    bool is_vetted;
+    bool is_vetted, has_haskell, takes_turns;
     enum sanitizer sanitizer;
     u64 explained; /* the part of its CPU clock that is in known threads or already booked */
     u64 last_full_look, next_full_look;

@@ -124,6 +124,7 @@ static void add_sample(struct watch *watch, struct watched_thread *thread, const
 {
     struct thread_times before = thread->times;
     u64 used = excess(times->cpu, thread->sampled.cpu);
+    thread->busy_at = times->cpu > before.cpu + watch->period / 4 ? watch->now : thread->busy_at;
     thread->sampled = thread->times = *times;
     SCOPED_LOCK(&watch->collector->lock);
     struct task *task = watch_task(watch, thread);
@@ -134,7 +135,7 @@ static void add_sample(struct watch *watch, struct watched_thread *thread, const
         used = MIN(used, excess(task->cpu.counted, task->cpu.credited));
         task->is_forbidden = false;
     }
-    task->open_ns = MOST_INTERVALS * MAX(thread->interval, watch->interval);
+    task->open_ns = MOST_INTERVALS * MAX(thread->interval, watch->interval * MAX(watch->turns, 1));
     if (used)
         ledger_sample(watch->ledger, task, time, MIN(used, task->open_ns), &watch->unwinder.walker.stack);
 }
@@ -185,6 +186,7 @@ void sampler_unwind(struct watch *watch, struct watched_thread *thread, struct r
     stack->purpose = purpose;
     if (!stack->haskell.is_known)
         return;
+    thread->process->has_haskell = true;
     SCOPED_LOCK(&watch->collector->lock);
     const struct task *task = watch_task(watch, thread);
     if (task)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "record/ptrace/core_warmers.h"
+
 #include "record/ptrace/roster.h"
 #include "record/ptrace/tracee.h"
 #include "record/ptrace/watcher.h"
+#include <sched.h>
 
 /* An observation stands for at most this many of its intervals. More is [unsampled]. */
 enum { MOST_INTERVALS = 8 };
@@ -16,13 +18,18 @@ struct watch {
     u64 period;   /* as asked for */
     u64 interval; /* between ticks: longer where they take long */
     u64 now;      /* the start of this tick */
-    bool is_first_tick;
+    bool is_first_tick, all_take_turns;
+    u64 last_census;
     size_t stops;       /* in this tick */
     u64 shared_core_at; /* the last tick in which the watcher had pushed a thread off its core */
     struct roster roster;
     struct remote_unwinder unwinder;
     struct core_warmers warmers;
-    id_vector held; /* threads that were interrupted and have not stopped yet */
+    id_vector held;  /* threads that were interrupted and have not stopped yet */
+    pid_t next_turn; /* or 0 */
+    size_t turns;    /* how many threads take them */
+    int pinned_to;   /* the core that the watcher has moved to, or -1 */
+    cpu_set_t own_cores;
     struct map sanitizers;
     struct map strangers; /* children, of ours or of an attached process, that are not the target's */
     struct thread_files own_files;
@@ -69,6 +76,12 @@ bool sampler_hold(struct watch *watch, struct watched_thread *thread, enum hold 
 /* Serves the threads that have stopped. With `wait`, it first sleeps until one has or a signal comes. */
 void sampler_serve(struct watch *watch, bool wait);
 void sampler_forget_dead(struct watch *watch);
+
+/* turns.c: samples one thread in a tick, where they wait for each other all the time. */
+void turns_begin(struct watch *watch);
+/* First thing in a tick, and last. */
+void turns_take(struct watch *watch);
+void turns_plan(struct watch *watch);
 
 /* handover.c: takes threads over from the perf engine, and hands them back. */
 void handover_begin(struct watch *watch, pid_t pid, pid_t tid);

@@ -14,8 +14,8 @@
 /* A tick gets at most one part in this many of a core, so many threads lower the rate and are not held up. */
 enum { TICK_SHARE = 3 };
 /* Where it takes that time from the target, one part in this many for each thread that it samples. */
-enum { SHARED_TICK_SHARE = 36 };
-static const u64 LAST_STOPS_NS = 500 * NS_PER_MS, REAP_INTERVAL_NS = 10 * NS_PER_MS;
+enum { SHARED_TICK_SHARE = 36, TURN_SHARE = 18 };
+static const u64 LAST_STOPS_NS = 500 * NS_PER_MS, REAP_INTERVAL_NS = 10 * NS_PER_MS, RARE_CENSUS_NS = 12 * NS_PER_MS;
 
 struct request {
     pid_t pid, tid;
@@ -75,12 +75,16 @@ static void tick(struct watcher *watcher)
 {
     struct watch *watch = &watcher->watch;
     watch->now = monotonic_ns();
+    turns_take(watch);
     take_requests(watcher);
-    census_take(watch);
+    /* Turns come one at a tick, so the ticks must be cheap. */
+    if (!watch->all_take_turns || watch_times_waits(watch) || watcher->is_stopping ||
+        watch->now - watch->last_census >= RARE_CENSUS_NS)
+        census_take(watch);
     if (!watch->setup.is_engine)
         return;
     SCOPED_LOCK(&watch->collector->lock);
-    watch->ledger->open_ns = MOST_INTERVALS * watch->interval;
+    watch->ledger->open_ns = MOST_INTERVALS * watch->interval * MAX(watch->turns, 1);
     ledger_advance(watch->ledger, watch->now);
 }
 
@@ -94,6 +98,7 @@ static void adapt_interval(struct watch *watch, u64 cpu_of_tick)
 {
     u64 share =
         watch_shares_core(watch) && watch->stops ? MAX(SHARED_TICK_SHARE / watch->stops, TICK_SHARE) : TICK_SHARE;
+    share = watch->turns ? MIN(share, TURN_SHARE) : share;
     /* One slow tick, as when an unwind table is loaded, moves it only a little. */
     u64 wanted = MAX(watch->period, MIN(share * cpu_of_tick, 2 * watch->interval));
     watch->interval = (3 * watch->interval + wanted) / 4;
@@ -107,6 +112,7 @@ static void watch_until_stopped(struct watcher *watcher)
         tick(watcher);
         u64 next = watch->now + jittered(watch->interval, watch->now);
         serve_until(watcher, next);
+        turns_plan(watch);
         u64 cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         adapt_interval(watch, cpu - cpu_before);
         cpu_before = cpu;
@@ -125,6 +131,7 @@ static void *run_watcher(void *argument)
     struct watch *watch = &watcher->watch;
     bool has_alarm = create_alarm(&watcher->alarm);
     watch->setup.may_trace &= has_alarm;
+    turns_begin(watch);
     thread_prefer_low_latency();
     prctl(PR_SET_TIMERSLACK, 10 * NS_PER_US);
     while (!watcher->has_begun && !watcher->is_stopping)
