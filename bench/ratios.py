@@ -3,6 +3,7 @@
 
 The commands of a case take turns, and each figure is the median of the ratios of one round, so that a noisy machine
 moves both sides alike."""
+import os
 import shutil
 import statistics
 import subprocess
@@ -47,6 +48,19 @@ def calls(build: Path) -> None:
     sqlite = ["sqlite3", ":memory:", f".read {HERE / 'load.sql'}"]
     compare("spent --calls, to the plain run of sqlite", [build / "spent", "record", "--calls", "--", *sqlite], sqlite)
     compare("callgrind, to the same", ["valgrind", "--tool=callgrind", *sqlite], sqlite, rounds=1)
+
+
+def output(command: Command) -> str:
+    return subprocess.run([str(word) for word in command], check=True, capture_output=True, text=True).stdout.strip()
+
+
+@case
+def scopes(build: Path) -> None:
+    for threads in sorted({1, len(os.sched_getaffinity(0))}):
+        alone: Command = [build / "scopes", threads]
+        show(f"a scope in each of {threads} threads, with no recorder", f"{output(alone)} ns")
+        for engine in ("perf", "ptrace"):
+            show(f"  and with {engine}", f"{output([build / 'spent', 'record', '--engine', engine, '--', *alone])} ns")
 
 
 def main(build: str, *chosen: str) -> None:

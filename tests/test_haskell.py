@@ -1,0 +1,194 @@
+"""Real Haskell programs, and GHC's files."""
+import gzip
+import os
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from support import (PROFILE, PROGRAMS, ROOT, Stacks, Stage, about, finding, need, other_tool, record, report,
+                     row_shares, run, said, spent)
+
+RTS = ("-threaded", "-rtsopts", "-eventlog")
+PROFILED = ("-threaded", "-rtsopts", "-prof", "-fprof-auto")
+N2 = ("+RTS", "-N2")
+
+
+def haskell(name, *flags, release=None):
+    out = Stage.folder / re.sub(r"\W", "_", "".join([name, release or "", *flags]))
+    path = f"{other_tool(release + '/bin')}:{os.environ['PATH']}" if release else os.environ["PATH"]
+    need("ghc")
+    if not out.exists():
+        run("env", f"PATH={path}", "ghc", "-v0", "-O2", "-outputdir", f"{out}.o", *flags,
+            PROGRAMS / "haskell" / f"{name}.hs", "-o", out)
+    return out
+
+
+def profile(name, *arguments, flags=RTS, **how):
+    return record(haskell(name, *flags), *arguments, says="", **how)
+
+
+def problems():
+    return {each["id"] for each in report()["findings"] if each["severity"] == "problem"} - {"cpu-starved"}
+
+
+@pytest.mark.parametrize("flags, release", [((), None), (("-dynamic",), None), ((), "ghc-old")])
+def test_stacks_without_a_profiling_build(flags, release):
+    record(haskell("Chain", *RTS, "-g", *flags, release=release), says="9077914552834047574")
+    stacks = Stacks()
+    assert [stacks.share(rf"Main\.{name};Main\.spin$") for name in ("costly", "cheap")] == about([75, 25], 8)
+    assert stacks.share(r"^\[cut\]|stg_.*;") < 3 and report()["runtime"]["events"] > 10
+    assert sum(share for name, share in row_shares(report("--by", "line")).items() if "Chain.hs:" in name) > 90
+    assert os.listdir() == [PROFILE]
+
+
+def test_stacks_behind_a_wrapper_and_with_perf_alone():
+    record("sh", "-c", f"{haskell('Chain', *RTS, '-g')}; true", says="")
+    assert Stacks().share(r"Main\.costly;Main\.spin$") == about(75, 10)
+    profile("Chain", flags=(*RTS, "-g"), options=["--engine", "perf"])
+    assert Stacks().share(r"^\[cut\];Main\.spin$") > 90
+
+
+@pytest.mark.parametrize("flags", [(), ("-eventlog",), ("-rtsopts",), ("-rtsopts=none", "-eventlog"),
+                                   ("-rtsopts=ignore", "-eventlog"), ("-rtsopts=ignoreAll",), ("-prof",),
+                                   ("-rtsopts", "-eventlog", "-optl-s"), ("-rtsopts", "-optc-O2")])
+def test_no_binary_is_made_to_exit_or_warn(flags):
+    done = profile("Threads", 0.1, flags=flags)
+    assert done.stdout == "[16000000,8000000]\n" and haskell("Threads", *flags).name + ": " not in done.stderr
+    assert os.listdir() == [PROFILE]
+    if "-rtsopts" not in flags:
+        assert "-rtsopts" in said(done)
+    if flags in (("-eventlog",), ("-rtsopts",), ("-rtsopts", "-eventlog", "-optl-s")):
+        assert report()["runtime"]["allocated_bytes"] > 1e8
+
+
+def test_nameless_code_is_not_charged_to_a_neighbour():
+    profile("Chain", flags=())
+    assert re.search(r"\+0x", report()["rows"][0]["name"]) and "-g" in finding(report(), "missing-symbols")["advice"]
+
+
+def test_threads_by_label_and_capability():
+    profile("Threads", "+RTS", "-N1")
+    shares = row_shares(report("--by", "fiber"))
+    assert 100 * shares["heavy"] / (shares["heavy"] + shares["light"]) == about(67, 9)
+    assert row_shares(report("--by", "capability"))["capability 0"] > 70
+    assert Stacks("--fiber", "heavy").share(r"GHC\.Show\.") > 20
+
+
+def test_cost_centres_with_entries_and_allocation():
+    profile("Threads", 0.5, flags=PROFILED)
+    assert Stacks("--by", "centre", "--fiber", "heavy").share(r"Main\.spawn;Main\.crunch") > 90
+    assert {row["name"]: row.get("calls") for row in report("--by", "centre")["rows"]}["Main.crunch"] == 2
+    assert Stacks("--by", "centre", "--metric", "alloc").share(r"Main\.crunch") > 99 and os.listdir() == [PROFILE]
+
+
+def test_watching_does_not_make_parallel_threads_look_like_the_collector():
+    profile("Threads", *N2, flags=PROFILED)
+    runtime = report()["runtime"]
+    mutator = 100 * runtime["running_ns"] / report()["total"]
+    assert 100 - row_shares(report("--by", "category"))["gc"] > min(mutator, 100) - 25
+
+
+@pytest.mark.parametrize("name, arguments, flags, wanted", [
+    ("SeqAlloc", N2, (), "parallel-gc-overhead"), ("Fizzle", N2, ("-fno-cse",), "sparks-wasted"),
+    ("Overflow", N2, (), "spark-overflow"), ("Leak", (), (), "gc-copying"),
+    ("Uneven", ("two", *N2), (), "sparks-wasted"), ("Uneven", ("tail", *N2), (), "load-imbalance")])
+def test_findings(name, arguments, flags, wanted):
+    Path("stats.txt").write_text(profile(name, *arguments, *(["+RTS"] if not arguments else []), "-s",
+                                         flags=(*RTS, *flags)).stderr)
+    assert re.search(r"\d m?s", finding(report(), wanted)["message"])
+    if name in ("SeqAlloc", "Leak"):
+        assert finding(report("stats.txt"), wanted)
+
+
+@pytest.mark.parametrize("name, arguments", [("Healthy", ()), ("SeqAlloc", (*N2, "-qg")), ("Leak", (4, "stream"))])
+def test_a_healthy_program_gets_none(name, arguments):
+    profile(name, *arguments, flags=(*RTS, "-g"))
+    assert not problems()
+
+
+def test_a_census_names_what_grows():
+    profile("Leak", "+RTS", "-hT", "-i0.05")
+    assert "ghc-prim:GHC.Types.:" in finding(report(), "gc-copying")["message"]
+
+
+def test_the_counts_equal_the_runtimes_own_and_the_users_files_are_kept():
+    text = profile("Overflow", 0.3, *N2, "-s", "-l", "-olmine.eventlog", env=os.environ | {"GHCRTS": "-A2m"}).stderr
+
+    def figure(words):
+        return int(re.search(rf"([\d,]+) {words}", text)[1].replace(",", ""))
+    forum = "Why is this slow?\r\n\r\n" + "".join(f"> {' '.join(line.split())}\r\n" for line in text.splitlines())
+    Path("post.txt").write_text(forum, encoding="utf-16")
+    Path("log.gz").write_bytes(gzip.compress(Path("mine.eventlog").read_bytes()))
+    for source in (PROFILE, "mine.eventlog", "post.txt", "log.gz"):
+        ours = report(source)["runtime"]
+        assert [ours["allocated_bytes"], ours["copied_bytes"], ours["max_live_bytes"], ours["sparks"]["converted"],
+                ours["sparks"]["overflowed"], ours["generations"][0]["collections"]] == [
+            figure(words) for words in ("bytes allocated", "bytes copied", "bytes maximum res", "converted",
+                                        "overflowed", "colls")]
+    runtime = report()["runtime"]
+    assert runtime["stopped_ns"] >= runtime["gc_ns"] and runtime["max_nursery_bytes"] == 2 << 20
+    assert "World stopped" in run(spent(), "report", "--runtime").stdout
+
+
+OLD_STATISTICS = """
+  1,234,567,890 bytes allocated in the heap
+    600,000,000 bytes copied during GC
+     90,000,000 bytes maximum residency (9 sample(s))
+             250 MB total memory in use (4 MB lost due to fragmentation)
+  Generation 0:  2000 collections,  1999 parallel,  3.10s,  1.50s elapsed
+  Generation 1:     9 collections,     9 parallel,  1.00s,  0.50s elapsed
+  Parallel GC work balance: 1.30 (75000000 / 57000000, ideal 4)
+  SPARKS: 100 (2 converted, 98 pruned)
+  MUT   time    2.00s  (  2.00s elapsed)
+  GC    time    4.10s  (  2.00s elapsed)
+  Total time    6.10s  (  4.00s elapsed)
+"""
+
+
+def test_the_statistics_of_old_releases():
+    Path("old.txt").write_text(OLD_STATISTICS)
+    answer = report("old.txt")
+    assert (answer["runtime"]["collections"], answer["runtime"]["work_balance"]) == (2009, pytest.approx(0.1))
+    assert {each["id"] for each in answer["findings"]} == {"parallel-gc-overhead", "gc-copying", "sparks-wasted"}
+    Path("short.txt").write_text("<<ghc: 36169392 bytes, 69 GCs, 603392/1065272 avg/max bytes residency (2 samples), 3M in "
+                                 "use, 0.00 INIT (0.00 elapsed), 0.02 MUT (0.03 elapsed), 0.07 GC (0.08 elapsed) :ghc>>")
+    runtime = report("short.txt")["runtime"]
+    assert (runtime["max_live_bytes"], runtime["gc_ns"], runtime["mutator_cpu_ns"]) == (1065272, 80e6, 20e6)
+
+
+@pytest.mark.parametrize("flag", ["-p", "-P", "-pj"])
+def test_prof_files(flag):
+    run(haskell("Threads", *PROFILED), 0.3, "+RTS", flag, "-pomine")
+    assert Stacks("mine.prof").share(r"Main\.spawn;Main\.crunch") > 60
+    assert next(row for row in report("mine.prof")["rows"] if row["name"] == "Main.crunch")["calls"] == 2
+
+
+def test_time_samples_in_an_eventlog_and_a_log_that_is_cut_or_damaged():
+    run(haskell("Threads", *PROFILED), 0.3, "+RTS", "-p", "-l", "-olwhole")
+    assert Stacks("whole").share(r"Main\.crunch") > 60
+    log, events = Path("whole").read_bytes(), report("whole")["runtime"]["events"]
+    Path("cut").write_bytes(log[:len(log) // 2])
+    Path("damaged").write_bytes(log[:len(log) // 2] + b"\xfe" * 99 + log[len(log) // 2:])
+    for name in ("cut", "damaged"):
+        answer = report(name)
+        assert 0 < answer["runtime"]["events"] < events and re.search(rf"{name}.* at byte \d+", answer["warnings"][0])
+
+
+def test_a_census_by_info_table_gets_names_from_the_log():
+    def event(kind, body):
+        return struct.pack(">HQH", kind, 1, len(body)) + body
+    types = b"".join(b"etb\0" + struct.pack(">HHII", kind, 0xffff, 0, 0) + b"ete\0" for kind in (162, 164, 169))
+    Path("log").write_bytes(b"hdrbhetb" + types + b"hetehdredatb" + event(162, bytes(8)) +
+                            event(164, struct.pack(">BQ", 0, 4096) + b"0x4000\0") +
+                            event(169, struct.pack(">Q", 0x4000) + b"s1_info\00015\0Int\0sum\0Main\0M.hs:3:1\0") + b"\xff\xff")
+    assert [(row["name"], row["self"], row["line"]) for row in report("log")["rows"]] == [("Main.sum", 4096, 3)]
+
+
+def test_a_stripped_program_from_the_distribution():
+    need("shellcheck")
+    record("shellcheck", *list((ROOT / "scripts").iterdir()) * 30, says="", status=None)
+    shares = row_shares(report("--by", "category"))
+    assert shares["gc"] > 5 and shares["native"] > 20 and Stacks().share(r"^\[cut\]") < 10
+    assert len(report()["rows"]) > 50
