@@ -55,7 +55,9 @@ def test_stacks_behind_a_wrapper_and_with_perf_alone():
                                    ("-rtsopts", "-eventlog", "-optl-s"), ("-rtsopts", "-optc-O2")])
 def test_no_binary_is_made_to_exit_or_warn(flags):
     done = profile("Threads", 0.1, flags=flags)
-    assert done.stdout == "[16000000,8000000]\n" and haskell("Threads", *flags).name + ": " not in done.stderr
+    assert done.stdout == "[16000000,8000000]\n"
+    assert not [line for line in done.stderr.splitlines() if line.startswith(haskell("Threads", *flags).name + ": ")
+                and " of CPU" not in line]
     assert os.listdir() == [PROFILE]
     if "-rtsopts" not in flags:
         assert "-rtsopts" in said(done)

@@ -9,7 +9,7 @@
 #include "format/importer.h"
 #include "format/text_lines.h"
 
-enum { MOST_NUMBERS = 8 };
+enum { MOST_NUMBERS = 16 };
 
 struct line {
     char *words; /* in lower case, with # for each number and single spaces */
