@@ -46,7 +46,7 @@ def test_a_program_whose_sandbox_forbids_restarts(engine):
 
 def test_a_finished_transfer_is_listed_as_a_change():
     record(fragile(), "transfers", options=["--engine", "ptrace"])
-    assert "vDSO" in report()["changes"][0]
+    assert "vDSO" in " ".join(report()["changes"])
     assert Stacks().share(r"^\[cut\]") < 3
 
 

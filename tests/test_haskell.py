@@ -1,5 +1,6 @@
 """Real Haskell programs, and GHC's files."""
 import gzip
+import json
 import os
 import re
 import struct
@@ -154,8 +155,9 @@ def test_the_statistics_of_old_releases():
     answer = report("old.txt")
     assert (answer["runtime"]["collections"], answer["runtime"]["work_balance"]) == (2009, pytest.approx(0.1))
     assert {each["id"] for each in answer["findings"]} == {"parallel-gc-overhead", "gc-copying", "sparks-wasted"}
-    Path("short.txt").write_text("<<ghc: 36169392 bytes, 69 GCs, 603392/1065272 avg/max bytes residency (2 samples), 3M in "
-                                 "use, 0.00 INIT (0.00 elapsed), 0.02 MUT (0.03 elapsed), 0.07 GC (0.08 elapsed) :ghc>>")
+    Path("short.txt").write_text(
+        "<<ghc: 36169392 bytes, 69 GCs, 603392/1065272 avg/max bytes residency (2 samples), 3M in "
+        "use, 0.00 INIT (0.00 elapsed), 0.02 MUT (0.03 elapsed), 0.07 GC (0.08 elapsed) :ghc>>")
     runtime = report("short.txt")["runtime"]
     assert (runtime["max_live_bytes"], runtime["gc_ns"], runtime["mutator_cpu_ns"]) == (1065272, 80e6, 20e6)
 
@@ -184,7 +186,8 @@ def test_a_census_by_info_table_gets_names_from_the_log():
     types = b"".join(b"etb\0" + struct.pack(">HHII", kind, 0xffff, 0, 0) + b"ete\0" for kind in (162, 164, 169))
     Path("log").write_bytes(b"hdrbhetb" + types + b"hetehdredatb" + event(162, bytes(8)) +
                             event(164, struct.pack(">BQ", 0, 4096) + b"0x4000\0") +
-                            event(169, struct.pack(">Q", 0x4000) + b"s1_info\00015\0Int\0sum\0Main\0M.hs:3:1\0") + b"\xff\xff")
+                            event(169, struct.pack(">Q", 0x4000) + b"s1_info\00015\0Int\0sum\0Main\0M.hs:3:1\0") +
+                            b"\xff\xff")
     assert [(row["name"], row["self"], row["line"]) for row in report("log")["rows"]] == [("Main.sum", 4096, 3)]
 
 
@@ -194,3 +197,16 @@ def test_a_stripped_program_from_the_distribution():
     shares = row_shares(report("--by", "category"))
     assert shares["gc"] > 5 and shares["native"] > 20 and Stacks().share(r"^\[cut\]") < 10
     assert len(report()["rows"]) > 50
+
+
+def test_stat_adds_the_runtimes_summary():
+    done = run(spent(), "stat", "--", haskell("Threads", *RTS), 0.1)
+    assert "allocated" in done.stderr and "page-faults" in done.stderr and not os.listdir()
+
+
+@pytest.mark.parametrize("options", [(), ("--no-try",)])
+def test_scale_tries_the_remedies(options):
+    run(spent(), "scale", "--jobs", "1,8", "-r", 1, "--json", "-o", "out", *options, "--", haskell("Leak", *RTS),
+        "+RTS", "-N1", "-A1m")
+    tried = finding(json.loads(Path("out").read_text()), "gc-copying").get("tried", [])
+    assert [trial["flags"] for trial in tried] == ([] if options else ["-A128m"])

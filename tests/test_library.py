@@ -128,7 +128,8 @@ def test_the_recorder_survives_a_target_that_scribbles(engine):
 
 
 def test_the_target_survives_its_recorder():
-    with started(spent(), "record", "--", "sh", "-c", f"(sleep 0.3; kill -9 $PPID) & exec {linked('library.c')} code;") \
+    script = f"(sleep 0.3; kill -9 $PPID) & exec {linked('library.c')} code;"
+    with started(spent(), "record", "--", "sh", "-c", script) \
             as recorder:
         assert recorder.stdout.read() == "ok\n"
 
@@ -159,11 +160,13 @@ def test_it_compiles_away_and_without_warnings(compiler, language):
 
 def test_installed_for_pkg_config_and_cmake():
     run("cmake", "--install", BUILD, "--prefix", Path("prefix").resolve())
-    flags = run("pkg-config", "--cflags", "--libs", "spent", env=os.environ | {"PKG_CONFIG_PATH": "prefix/lib/pkgconfig"})
+    flags = run("pkg-config", "--cflags", "--libs", "spent",
+                env=os.environ | {"PKG_CONFIG_PATH": "prefix/lib/pkgconfig"})
     run("gcc", PROGRAMS / "region.c", *flags.stdout.split(), "-o", "shared")
     assert "libspent.so.1" in run("readelf", "-d", "shared").stdout
-    Path("CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.16)\nproject(p C)\nfind_package(spent REQUIRED)\n"
-                                      f"add_executable(p {PROGRAMS}/region.c)\ntarget_link_libraries(p spent::spent_static)")
+    Path("CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.16)\nproject(p C)\nfind_package(spent REQUIRED)\n"
+        f"add_executable(p {PROGRAMS}/region.c)\ntarget_link_libraries(p spent::spent_static)")
     run("cmake", "-B", "b", f"-DCMAKE_PREFIX_PATH={Path('prefix').resolve()}")
     run("cmake", "--build", "b")
     record("b/p", options=["--paused"])

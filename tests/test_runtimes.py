@@ -88,7 +88,7 @@ def test_no_runtime_flags():
     need("node")
     done = record("sh", "-c", "echo ok$NODE_OPTIONS$JAVA_TOOL_OPTIONS", options=["--no-runtime-flags"],
                   env={"PATH": os.environ["PATH"]})
-    assert done.stdout == "ok\n" and not report()["changes"]
+    assert done.stdout == "ok\n" and report()["changes"] == ["spent set SPENT_RECORDER, for libspent."]
     record("node", "-p", "process.execArgv.length", options=["--no-runtime-flags"], says="2")
 
 

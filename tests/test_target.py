@@ -60,7 +60,8 @@ def test_inherited_state_is_unchanged():
         return subprocess.run(words(["prlimit", "--nofile=200:", *prefix, program("observer.c"), "state"]),
                               preexec_fn=unusual_state, capture_output=True, check=True).stdout
 
-    assert seen(spent(), "--") == seen()
+    assert [line for line in seen(spent(), "--").splitlines() if not line.startswith(b"SPENT_RECORDER=")] == \
+        seen().splitlines()
 
 
 def test_the_targets_own_sigprof(engine):

@@ -7,7 +7,11 @@ static const double LEAST_SHARE = 0.08;
 
 void culprits_add(struct culprits *culprits, const struct profile *profile, u32 function, u64 value)
 {
-    u32 name = profile->functions.items[function].name;
+    culprits_add_name(culprits, profile->functions.items[function].name, value);
+}
+
+void culprits_add_name(struct culprits *culprits, u32 name, u64 value)
+{
     culprits->total += value;
     if (name && value)
         map_put(&culprits->values, name, map_get(&culprits->values, name) + value);

@@ -13,6 +13,8 @@ struct culprits {
 
 /* Function 0 only adds to the total. */
 void culprits_add(struct culprits *culprits, const struct profile *profile, u32 function, u64 value);
+/* The same for any name in the string table. */
+void culprits_add_name(struct culprits *culprits, u32 name, u64 value);
 /* "heavy (75%) and light (25%)", in shares of `whole`; "" if none stands out. The caller frees it. */
 char *culprits_text(const struct culprits *culprits, const struct profile *profile, u64 whole);
 void culprits_deinit(struct culprits *culprits);

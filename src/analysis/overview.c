@@ -4,8 +4,8 @@
 #include "base/text.h"
 
 static void (*const finders[])(struct overview *overview) = {
-    find_cut_stacks,  find_missing_symbols, find_cpu_starvation, find_interpreted_code,
-    find_parallel_gc, find_gc_copying,      find_heavy_gc,       find_idle_capabilities};
+    find_cut_stacks, find_missing_symbols, find_cpu_starvation,    find_interpreted_code, find_parallel_gc,
+    find_gc_copying, find_heavy_gc,        find_idle_capabilities, find_idle_cores};
 
 static void measure_quality(struct overview *overview)
 {
@@ -95,12 +95,16 @@ struct error *overview_init(struct overview *overview, const struct profile *pro
     return NULL;
 }
 
+void finding_deinit(struct finding *finding)
+{
+    free(finding->message);
+    free(finding->advice);
+}
+
 void overview_deinit(struct overview *overview)
 {
-    VECTOR_EACH (finding, &overview->findings) {
-        free(finding->message);
-        free(finding->advice);
-    }
+    VECTOR_EACH (finding, &overview->findings)
+        finding_deinit(finding);
     vector_deinit(&overview->findings);
     breakdown_deinit(&overview->functions);
     fact_set_deinit(&overview->facts);

@@ -12,6 +12,8 @@ struct finding {
     char *message, *advice;
 };
 
+void finding_deinit(struct finding *finding);
+
 struct quality {
     struct weight whole, cut, unsampled;
     struct weight by_reason[REASON_COUNT];

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/amendments.h"
+#include "cli/running.h"
 #include "cli/verb.h"
 #include "format/load.h"
 #include "record/recorder.h"
@@ -30,43 +31,11 @@ static const struct option_spec record_options[] = {
 
 static const struct option_group record_groups[] = {{"Options", record_options}, {0}};
 
-static struct error *parse_events(const struct arguments *arguments, struct record_options *options)
-{
-    SCOPED(text_vector_deinit) text_vector names = {0};
-    arguments_list(arguments, "event", &names);
-    VECTOR_EACH (name, &names) {
-        struct perf_event_choice event;
-        TRY(perf_event_parse(*name, &event));
-        bool is_repeat = false;
-        VECTOR_EACH (known, &options->events)
-            is_repeat |= text_equals(known->name, event.name);
-        if (!is_repeat)
-            vector_push(&options->events, event);
-    }
-    return NULL;
-}
-
-static struct error *parse_target(const struct arguments *arguments, struct record_options *options)
-{
-    u64 pid = 0;
-    TRY(arguments_number(arguments, "pid", 1, INT32_MAX, &pid));
-    options->pid = (pid_t)pid;
-    options->command = arguments->operands.items;
-    if (!pid && !arguments->operands.count)
-        return error_advise(error_usage("there is no command to run"), "For example: spent -- sqlite3 my.db .dump");
-    if (pid && arguments->operands.count)
-        return error_advise(error_usage("-p attaches to a process, so it takes no command"),
-                            "To record for a set time, use -d SECONDS.");
-    const char *duration = arguments_value(arguments, "duration");
-    if (duration && (!parse_seconds(duration, &options->duration) || !options->duration))
-        return error_usage("-d takes a number of seconds above 0, not '%s'", duration);
-    return NULL;
-}
-
 static struct error *parse_options(const struct arguments *arguments, struct record_options *options)
 {
     static const char *const engines[] = {[ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_PTRACE] = "ptrace"};
-    TRY(parse_target(arguments, options));
+    TRY(parse_target(arguments, &options->pid, &options->duration));
+    options->command = arguments->operands.items;
     options->wall = arguments_value(arguments, "wall") != NULL;
     options->no_runtime_flags = arguments_value(arguments, "no-runtime-flags") != NULL;
     options->calls = arguments_value(arguments, "calls");
@@ -87,7 +56,7 @@ static struct error *parse_options(const struct arguments *arguments, struct rec
     size_t engine = ENGINE_AUTO;
     TRY(arguments_choice(arguments, "engine", engines, COUNT_OF(engines), &engine));
     options->engine = (enum engine_choice)engine;
-    return parse_events(arguments, options);
+    return parse_events(arguments, &options->events);
 }
 
 static void options_deinit(struct record_options *options)

@@ -12,11 +12,15 @@
 
 enum { STATUS_NOT_RUN = 125, STATUS_OF_SIGNAL = 128 };
 
-static _Noreturn void run_child(const struct launch *launch, const struct signal_relay *relay, int socket)
+static _Noreturn void run_child(const struct launch *launch, const struct signal_relay *relay, struct streams streams,
+                                int socket)
 {
     char go;
     if (read(socket, &go, 1) == 1) {
         signal_relay_restore(relay);
+        for (int i = 0; i <= STDERR_FILENO; i++)
+            if (streams.descriptors[i] >= 0)
+                dup2(streams.descriptors[i], i);
         VECTOR_EACH (variable, &launch->variables)
             putenv(*variable);
         execvp(launch->arguments.items[0], launch->arguments.items);
@@ -40,7 +44,8 @@ static void leave_streams_to_target(void)
             close((int)*descriptor);
 }
 
-struct error *command_fork(const struct launch *launch, const struct signal_relay *relay, struct command *command)
+struct error *command_fork(const struct launch *launch, const struct signal_relay *relay, struct streams streams,
+                           struct command *command)
 {
     char *const *arguments = launch->arguments.items;
     *command = (struct command){.program = arguments[0], .socket = -1};
@@ -55,7 +60,7 @@ struct error *command_fork(const struct launch *launch, const struct signal_rela
                             "Check the limits on processes and memory (ulimit -u, ulimit -v).");
     if (pid == 0) {
         close(command->socket);
-        run_child(launch, relay, child_socket);
+        run_child(launch, relay, streams, child_socket);
     }
     command->pid = pid;
     return NULL;
@@ -78,6 +83,11 @@ static struct error *exec_failure(const char *program, int cause)
 struct error *command_launch(struct command *command)
 {
     leave_streams_to_target();
+    return command_release(command);
+}
+
+struct error *command_release(struct command *command)
+{
     SCOPED_DESCRIPTOR int socket = take_descriptor(&command->socket);
     send(socket, "", 1, MSG_NOSIGNAL);
     /* A successful exec closes the other end. */
@@ -100,7 +110,7 @@ enum command_state command_peek(const struct command *command)
 void command_reap(struct command *command)
 {
     int status = W_EXITCODE(STATUS_NOT_RUN, 0);
-    waitpid(command->pid, &status, 0);
+    wait4(command->pid, &status, 0, &command->usage);
     command->pid = 0;
     command->exit_status = WIFSIGNALED(status) ? STATUS_OF_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "base/error.h"
+
 #include "record/signal_relay.h"
 #include "runtime/launch.h"
+#include <sys/resource.h>
 
 struct command {
     const char *program; /* borrowed */
@@ -12,11 +14,20 @@ struct command {
     int socket;          /* to the held child */
     /* Set by command_reap. */
     int exit_status; /* as a shell gives it: 128 + N for signal N */
+    struct rusage usage;
 };
 
+/* By standard descriptor: what it is to be, or -1 for spent's own. */
+struct streams {
+    int descriptors[3];
+};
+#define OWN_STREAMS ((struct streams){{-1, -1, -1}})
+
 MUST_USE struct error *command_fork(const struct launch *launch, const struct signal_relay *relay,
-                                    struct command *command);
+                                    struct streams streams, struct command *command);
 /* Lets it exec, and waits until it has. */
+MUST_USE struct error *command_release(struct command *command);
+/* The same, but first gives up spent's own hold on the command's input and output. */
 MUST_USE struct error *command_launch(struct command *command);
 
 enum command_state { COMMAND_RUNNING, COMMAND_STOPPED, COMMAND_ENDED };

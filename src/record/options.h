@@ -21,5 +21,5 @@ struct record_options {
     void (*amend)(const void *amendments, struct builder *builder);
     const void *amendments;
     const char *calls; /* which modules to count calls in: "" for the usual ones, NULL for none */
-    VECTOR(struct perf_event_choice) events;
+    event_choices events;
 };

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -175,4 +176,10 @@ bool proc_is_protected(pid_t pid)
     SCOPED_DESCRIPTOR int memory = open(path, O_RDONLY | O_CLOEXEC);
     struct proc_status status;
     return memory < 0 && errno == EACCES && proc_read_status(pid, &status) && !status.is_exiting;
+}
+
+u32 usable_cores(pid_t pid)
+{
+    cpu_set_t cores;
+    return (u32)(sched_getaffinity(pid, sizeof cores, &cores) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&cores));
 }

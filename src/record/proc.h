@@ -67,3 +67,6 @@ bool proc_is_protected(pid_t pid);
 
 /* The CPU time of all its threads, past and present; 0 once it has been reaped. */
 u64 process_cpu_ns(pid_t pid);
+
+/* How many cores it may run on; 0 is this process. */
+u32 usable_cores(pid_t pid);

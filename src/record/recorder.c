@@ -53,12 +53,6 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static u32 usable_cores(pid_t pid)
-{
-    cpu_set_t cores;
-    return (u32)(sched_getaffinity(pid, sizeof cores, &cores) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&cores));
-}
-
 static void begin_run(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
@@ -108,7 +102,7 @@ static struct error *fork_command(struct recorder *recorder)
     recorder->library = library_service_create(&recorder->launch);
     if (recorder->options->calls)
         TRY(call_counter_create(recorder->options->calls, &recorder->launch, &recorder->calls));
-    TRY(command_fork(&recorder->launch, &recorder->relay, &recorder->command));
+    TRY(command_fork(&recorder->launch, &recorder->relay, OWN_STREAMS, &recorder->command));
     recorder->pid = recorder->command.pid;
     signal_relay_start_witness(&recorder->relay, recorder->pid);
     return NULL;

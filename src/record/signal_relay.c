@@ -165,7 +165,7 @@ void signal_relay_follow_stop(struct signal_relay *relay, bool has_target)
     send(relay->witness_socket, &(u8){RECORDER_RUNS}, 1, MSG_NOSIGNAL);
 }
 
-void signal_relay_deinit(struct signal_relay *relay)
+void signal_relay_stop_witness(struct signal_relay *relay)
 {
     close_descriptor(&relay->witness_socket);
     /* If it has been reaped already, its number may be another's. */
@@ -173,6 +173,12 @@ void signal_relay_deinit(struct signal_relay *relay)
         kill(relay->witness, SIGKILL);
         waitpid(relay->witness, NULL, 0);
     }
+    relay->witness = 0;
+}
+
+void signal_relay_deinit(struct signal_relay *relay)
+{
+    signal_relay_stop_witness(relay);
     sigset_t ending;
     sigemptyset(&ending);
     sigaddset(&ending, SIGINT);

@@ -23,6 +23,7 @@ void signal_relay_init(struct signal_relay *relay);
 /* In a child before exec: restores what the recorder was started with. */
 void signal_relay_restore(const struct signal_relay *relay);
 void signal_relay_start_witness(struct signal_relay *relay, pid_t target);
+void signal_relay_stop_witness(struct signal_relay *relay);
 /* Lets SIGINT and SIGTERM end the recorder again. */
 void signal_relay_deinit(struct signal_relay *relay);
 

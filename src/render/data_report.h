@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/overview.h"
+#include "render/json.h"
 
 struct report_data {
     const struct overview *overview;
@@ -12,6 +13,7 @@ struct report_data {
     bool wants_tree;
 };
 
+void write_finding_members(struct json *json, const struct finding *finding);
 void write_json_report(const struct report_data *data, FILE *file);
 /* One table: the arcs or the tree if wanted, else the rows. */
 void write_csv_report(const struct report_data *data, FILE *file);

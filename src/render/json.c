@@ -82,6 +82,12 @@ void json_number(struct json *json, const char *key, u64 number)
     fprintf(json->file, "%" PRIu64, number);
 }
 
+void json_signed(struct json *json, const char *key, i64 number)
+{
+    begin_member(json, key);
+    fprintf(json->file, "%" PRId64, number);
+}
+
 void json_decimal(struct json *json, const char *key, double number)
 {
     begin_member(json, key);

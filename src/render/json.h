@@ -20,6 +20,7 @@ void json_begin_array(struct json *json, const char *key);
 void json_end_array(struct json *json);
 
 void json_number(struct json *json, const char *key, u64 number);
+void json_signed(struct json *json, const char *key, i64 number);
 void json_decimal(struct json *json, const char *key, double number);
 void json_bool(struct json *json, const char *key, bool value);
 /* Invalid UTF-8 becomes U+FFFD. */

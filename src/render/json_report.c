@@ -139,15 +139,20 @@ static void write_notes(struct json *json, const char *key, const struct profile
     json_end_array(json);
 }
 
+void write_finding_members(struct json *json, const struct finding *finding)
+{
+    json_text(json, "id", finding->id);
+    json_text(json, "severity", finding->severity == SEVERITY_PROBLEM ? "problem" : "note");
+    json_text(json, "message", finding->message);
+    json_text(json, "advice", finding->advice);
+}
+
 static void write_findings(struct json *json, const struct overview *overview)
 {
     json_begin_array(json, "findings");
     VECTOR_EACH (finding, &overview->findings) {
         json_begin_object(json, NULL);
-        json_text(json, "id", finding->id);
-        json_text(json, "severity", finding->severity == SEVERITY_PROBLEM ? "problem" : "note");
-        json_text(json, "message", finding->message);
-        json_text(json, "advice", finding->advice);
+        write_finding_members(json, finding);
         json_end_object(json);
     }
     json_end_array(json);

@@ -23,3 +23,8 @@ struct ghc_watch *ghc_watch_create(struct launch *launch, bool wants_events);
 /* Once the program has ended. `started` is the Unix time of the profile's 0. */
 void ghc_watch_collect(struct ghc_watch *watch, u64 started, struct ghc_entities *entities, struct builder *builder);
 void ghc_watch_destroy(struct ghc_watch *watch);
+
+/* Adds the runtime flags that may mend a finding. False if the command is a Haskell program that would refuse them. */
+bool ghc_remedies(const struct launch *launch, const char *finding, u32 jobs, text_vector *flags);
+/* Adds a runtime flag so that it wins over the user's. */
+void ghc_override(struct launch *launch, const char *flag);

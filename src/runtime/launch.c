@@ -26,17 +26,22 @@ void launch_set_variable(struct launch *launch, const char *name, const char *fo
     vector_push(&launch->variables, format_text("%s=%s", name, value));
 }
 
-void launch_add_arguments(struct launch *launch, const char *const *words)
+void launch_insert_arguments(struct launch *launch, size_t index, const char *const *words)
 {
     size_t count = 0;
     while (words[count])
         count++;
     vector_reserve(&launch->arguments, count);
-    char **place = launch->arguments.items + 1;
-    memmove(place + count, place, (launch->arguments.count - 1) * sizeof *place);
+    char **place = launch->arguments.items + index;
+    memmove(place + count, place, (launch->arguments.count - index) * sizeof *place);
     launch->arguments.count += count;
     for (size_t i = 0; i < count; i++)
         place[i] = copy_text(words[i]);
+}
+
+void launch_add_arguments(struct launch *launch, const char *const *words)
+{
+    launch_insert_arguments(launch, 1, words);
     SCOPED_FREE char *added = shell_command((char *const *)words);
     vector_push(&launch->changes, format_text("spent gave %s: %s", path_base_name(launch->arguments.items[0]), added));
 }

@@ -14,7 +14,9 @@ struct launch {
 void launch_init(struct launch *launch, char *const *command);
 void launch_deinit(struct launch *launch);
 void launch_set_variable(struct launch *launch, const char *name, const char *format, ...) PRINTF_LIKE(3);
-/* Puts the NULL-terminated words right after the program's name, and notes it. */
+/* Puts the NULL-terminated words before the argument at `index`. */
+void launch_insert_arguments(struct launch *launch, size_t index, const char *const *words);
+/* The same right after the program's name, and notes it. */
 void launch_add_arguments(struct launch *launch, const char *const *words);
 /* Puts words before what the variable has, so that the user's own settings win. */
 void launch_extend_variable(struct launch *launch, const char *name, const char *words);

@@ -61,9 +61,7 @@ static const char *const cache_counts[PERF_COUNT_HW_CACHE_OP_MAX][PERF_COUNT_HW_
     [PERF_COUNT_HW_CACHE_OP_PREFETCH] = {"prefetches", "prefetch-misses"},
 };
 
-typedef VECTOR(struct perf_event_choice) event_vector;
-
-static void list_named_events(event_vector *events)
+static void list_named_events(event_choices *events)
 {
     for (size_t i = 0; i < COUNT_OF(plain_events); i++) {
         struct perf_event_choice event = {.type = plain_events[i].type, .config = plain_events[i].config};
@@ -94,7 +92,7 @@ static bool parse_raw(const char *name, struct perf_event_choice *event)
 
 static struct error *parse_name(const char *name, struct perf_event_choice *event)
 {
-    SCOPED(vector_deinit) event_vector known = {0};
+    SCOPED(vector_deinit) event_choices known = {0};
     list_named_events(&known);
     struct suggestion suggestion = {.typed = name};
     VECTOR_EACH (candidate, &known) {

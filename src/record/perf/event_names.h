@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vector.h"
 
 struct perf_event_choice {
     char name[64]; /* as it was typed; it names the metric */
@@ -10,6 +11,8 @@ struct perf_event_choice {
     bool user_only, kernel_only;
     u8 precision;
 };
+
+typedef VECTOR(struct perf_event_choice) event_choices;
 
 /* NAME[:MODIFIERS], where the modifiers are u, k and p. */
 MUST_USE struct error *perf_event_parse(const char *text, struct perf_event_choice *event);

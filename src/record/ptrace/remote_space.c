@@ -108,6 +108,8 @@ void remote_unwind(struct remote_unwinder *unwinder, struct remote_space *space,
     walk(unwinder, space, registers, time);
     enum verdict verdict = query_stack(space, &unwinder->walker.stack);
     /* An older kernel can only list the whole map, which takes too long to do while the thread waits. */
+    if (verdict == MAP_UNKNOWN && time < space->restless_until)
+        verdict = MAP_CHANGED;
     unwinder->must_confirm = verdict == MAP_UNKNOWN;
     if (verdict == MAP_CHANGED) {
         remote_space_refresh(space, unwinder->catalog, tid, time);
@@ -123,7 +125,9 @@ bool remote_unwind_confirm(struct remote_unwinder *unwinder, struct remote_space
     bool holds = address_space_read(&now, unwinder->catalog, tid, time);
     VECTOR_EACH (used, &unwinder->walker.stack.regions)
         holds = holds && region_continues(vector_find_range(&now.regions, (*used)->start), *used);
-    if (!holds)
+    if (!holds) {
+        space->restless_until = time + NS_PER_S;
         remote_space_refresh(space, unwinder->catalog, tid, time);
+    }
     return holds;
 }

@@ -8,7 +8,8 @@
 struct remote_space {
     struct address_space space;
     pid_t pid;
-    int maps; /* for asking about single addresses */
+    int maps;           /* for asking about single addresses */
+    u64 restless_until; /* its map changed of late, so a later look could miss a change and its undoing */
 };
 
 /* What one thread needs in order to unwind others. */

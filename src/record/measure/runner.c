@@ -1,0 +1,144 @@
+#include "record/measure/runner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/os.h"
+
+enum { LAST_BYTES = 2048, LAST_LINES = 10, STATUS_OF_SIGNAL = 128 };
+static const u64 LOOK_NS = 200 * NS_PER_MS;
+
+static bool is_one_way(const struct stat *status)
+{
+    return S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
+}
+
+struct error *runner_init(struct runner *runner, const struct run_conditions *conditions)
+{
+    *runner =
+        (struct runner){*conditions, .input_start = -1, .nothing = open("/dev/null", O_RDWR | O_CLOEXEC), .errors = -1};
+    signal_relay_init(&runner->relay);
+    struct stat status;
+    bool is_known = !(conditions->input ? stat(conditions->input, &status) : fstat(STDIN_FILENO, &status));
+    if (conditions->repeats && is_known && is_one_way(&status))
+        return error_advise(
+            error_usage("%s is a pipe, which only the first run could read", conditions->input ?: "standard input"),
+            "Save it to a file and give --stdin FILE, or add </dev/null if the command reads nothing.");
+    if (conditions->repeats && !conditions->input)
+        runner->input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    if (conditions->is_quiet) {
+        runner->errors = open(getenv("TMPDIR") ?: "/var/tmp", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600);
+        runner->errors = runner->errors < 0 ? memfd_create("spent-errors", MFD_CLOEXEC) : runner->errors;
+    }
+    return NULL;
+}
+
+void runner_deinit(struct runner *runner)
+{
+    close_descriptor(&runner->nothing);
+    close_descriptor(&runner->errors);
+    signal_relay_deinit(&runner->relay);
+}
+
+static u64 ns_of(struct timeval time)
+{
+    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
+}
+
+static void wait_for_end(struct runner *runner, const struct command *command)
+{
+    for (enum command_state state; (state = command_peek(command)) != COMMAND_ENDED;) {
+        if (state == COMMAND_STOPPED)
+            signal_relay_follow_stop(&runner->relay, true);
+        int signal = signal_relay_wait(&runner->relay, command->pid, monotonic_ns() + LOOK_NS);
+        if (signal_asks_to_end(signal))
+            runner->ending_signal = signal;
+    }
+}
+
+static struct error *measure(struct runner *runner, const struct launch *launch, int input, const event_choices *events,
+                             struct measurement *result)
+{
+    struct streams streams = {{input, runner->conditions.is_quiet ? runner->nothing : -1, runner->errors}};
+    if (runner->errors >= 0 && (ftruncate(runner->errors, 0) || lseek(runner->errors, 0, SEEK_SET)))
+        return error_from_errno(errno, "cannot keep the command's messages");
+    SCOPED(command_deinit) struct command command;
+    TRY(command_fork(launch, &runner->relay, streams, &command));
+    SCOPED(tallies_deinit) struct tallies tallies = {0};
+    if (events)
+        TRY(tallies_open(&tallies, events, &(id_vector){&(u32){(u32)command.pid}, 1}, true));
+    signal_relay_start_witness(&runner->relay, command.pid);
+    u64 start = monotonic_ns();
+    struct error *error = command_release(&command);
+    if (!error)
+        wait_for_end(runner, &command);
+    u64 wall = monotonic_ns() - start;
+    signal_relay_stop_witness(&runner->relay);
+    TRY(error);
+    command_reap(&command);
+    const struct rusage *usage = &command.usage;
+    *result = (struct measurement){wall,
+                                   ns_of(usage->ru_utime),
+                                   ns_of(usage->ru_stime),
+                                   (u64)usage->ru_maxrss * KIB,
+                                   (u64)usage->ru_minflt,
+                                   (u64)usage->ru_majflt,
+                                   (u64)(usage->ru_nvcsw + usage->ru_nivcsw),
+                                   true,
+                                   command.exit_status};
+    tallies_read(&tallies, result);
+    return NULL;
+}
+
+static struct error *prepare(struct runner *runner, const struct launch *next, struct measurement *result)
+{
+    SCOPED(launch_deinit) struct launch shell;
+    launch_init(&shell, (char *const[]){"/bin/sh", "-c", (char *)runner->conditions.prepare, NULL});
+    VECTOR_EACH (variable, &next->variables)
+        vector_push(&shell.variables, copy_text(*variable));
+    TRY(measure(runner, &shell, runner->nothing, NULL, result));
+    if (!result->exit_status && runner->ending_signal)
+        result->exit_status = STATUS_OF_SIGNAL + runner->ending_signal;
+    runner->prepare_failed = result->exit_status != 0;
+    return NULL;
+}
+
+struct error *runner_run(struct runner *runner, const struct launch *launch, const event_choices *events,
+                         measurement_vector *measurements)
+{
+    const struct run_conditions *conditions = &runner->conditions;
+    struct measurement result = {0};
+    if (conditions->prepare)
+        TRY(prepare(runner, launch, &result));
+    if (!result.exit_status) {
+        SCOPED_DESCRIPTOR int file = conditions->input ? open(conditions->input, O_RDONLY | O_CLOEXEC) : -1;
+        if (conditions->input && file < 0)
+            return error_from_errno(errno, "cannot read %s", conditions->input);
+        if (runner->input_start >= 0)
+            lseek(STDIN_FILENO, runner->input_start, SEEK_SET);
+        /* A prompt would not be seen. */
+        bool hides_terminal = file < 0 && conditions->is_quiet && isatty(STDIN_FILENO);
+        TRY(measure(runner, launch, hides_terminal ? runner->nothing : file, events, &result));
+    }
+    vector_push(measurements, result);
+    return NULL;
+}
+
+char *runner_last_words(const struct runner *runner)
+{
+    struct stat status;
+    SCOPED_BUFFER(words);
+    if (!fstat(runner->errors, &status))
+        read_part(runner->errors, excess((u64)status.st_size, LAST_BYTES), LAST_BYTES, &words);
+    while (words.size && words.bytes[words.size - 1] == '\n')
+        words.size--;
+    size_t start = words.size;
+    for (size_t lines = 0; start; start--) {
+        if (words.bytes[start - 1] == '\n' && ++lines == LAST_LINES)
+            break;
+        words.bytes[start - 1] = words.bytes[start - 1] ?: ' ';
+    }
+    return copy_text(buffer_text(&words) + start);
+}

@@ -1,0 +1,143 @@
+#include "analysis/counts.h"
+#include "analysis/parallel/scaling.h"
+#include "unit.h"
+
+static struct counts counts_of(const struct counter_reading *readings, size_t count)
+{
+    struct measurement run = {
+        .wall = NS_PER_S, .user = NS_PER_S, .counters = {(struct counter_reading *)readings, count}};
+    struct counts counts;
+    counts_init(&counts, &(measurement_vector){&run, 1});
+    return counts;
+}
+
+TEST(multiplexed_counters_are_scaled_and_rates_need_their_partner)
+{
+    const struct counter_reading readings[] = {
+        {"cycles", COUNTER_COUNTED, ROLE_CYCLES, 750000000, 1000, 250},
+        {"instructions", COUNTER_COUNTED, ROLE_INSTRUCTIONS, 3000000000, 1000, 500},
+        {"branches", COUNTER_COUNTED, ROLE_BRANCHES, 0, 1000, 0},
+        {"branch-misses", COUNTER_COUNTED, ROLE_BRANCH_MISSES, 5, 1000, 1000},
+        {"instructions:u", COUNTER_COUNTED, ROLE_INSTRUCTIONS, 5, 1000, 1000},
+    };
+    SCOPED(counts_deinit) struct counts counts = counts_of(readings, COUNT_OF(readings));
+    const struct count *found = counts.counters.items;
+    assert_true(found[0].value.mean == 3e9 && found[0].coverage == 0.25 && found[0].rate == 3);
+    assert_true(found[1].rate_kind == RATE_PER_CYCLE && found[1].rate == 2);
+    assert_int_equal(found[2].reading.status, COUNTER_UNSCHEDULED);
+    assert_true(found[3].rate_kind == RATE_NONE && found[4].rate_kind == RATE_NONE);
+}
+
+static void add_point(struct scaling *scaling, u32 jobs, const u64 *walls_in_ms, u64 cpu_in_ms)
+{
+    struct scaling_point point = {jobs};
+    for (size_t i = 0; i < 3; i++)
+        vector_push(&point.runs, (struct measurement){walls_in_ms[i] * NS_PER_MS, cpu_in_ms * NS_PER_MS});
+    vector_push(&scaling->points, point);
+}
+
+TEST(noise_is_called_noise)
+{
+    static const struct {
+        u64 walls[3];
+        int verdict;
+    } cases[] = {{{305, 310, 300}, SCALES_WELL}, {{450, 455, 445}, SCALES_BADLY}, {{300, 400, 700}, SCALING_IS_NOISE}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED(scaling_deinit) struct scaling scaling = {2};
+        add_point(&scaling, 1, (const u64[]){600, 602, 598}, 600);
+        add_point(&scaling, 2, cases[i].walls, 600);
+        scaling_compare(&scaling);
+        assert_int_equal(scaling.verdict, cases[i].verdict);
+    }
+}
+
+/* What one thread did, in milliseconds. */
+struct stretch {
+    u32 thread;
+    u64 from, until;
+    const char *function;
+    bool waits_for_lock;
+};
+
+static void build_run(struct profile *profile, u64 duration, const struct stretch *stretches)
+{
+    profile_init(profile);
+    SCOPED(builder_deinit) struct builder builder;
+    builder_init(&builder, profile);
+    builder_append(&builder, TABLE_RUNS,
+                   &(struct run){.duration = duration * NS_PER_MS, .cores = 2, .flags = RUN_HAS_WAITS});
+    for (u32 i = 0; i < 3; i++)
+        builder_append(&builder, TABLE_ENTITIES,
+                       &(struct entity){.kind = i ? ENTITY_THREAD : ENTITY_PROCESS, .parent = i != 0, .number = i + 1});
+    for (size_t i = 0; i < 2; i++)
+        builder_append(&builder, TABLE_METRICS,
+                       &(struct metric){builder_text(&builder, i ? WALL_METRIC : CPU_METRIC),
+                                        builder_text(&builder, NANOSECONDS), METRIC_SAMPLED,
+                                        METRIC_HAS_STACKS | METRIC_HAS_TIMES});
+    for (; stretches->function; stretches++) {
+        bool waits = stretches->waits_for_lock;
+        u32 node = builder_node(&builder, 0, builder_marker_location(&builder, stretches->function, FUNCTION_NAMED));
+        if (waits)
+            node =
+                builder_node(&builder, node, builder_marker_location(&builder, "pthread_mutex_lock", FUNCTION_NAMED));
+        u32 context =
+            builder_intern(&builder, TABLE_CONTEXTS,
+                           &(struct context){1, stretches->thread + 2, .state = waits ? STATE_BLOCKED : STATE_RUNNING});
+        for (u64 ms = stretches->from; ms < stretches->until; ms++)
+            builder_sample(&builder,
+                           &(struct sample){(ms + !waits) * NS_PER_MS, NS_PER_MS, 1, context, node, 0, waits ? 2 : 1});
+    }
+}
+
+static void assert_blames(const struct finding *findings, size_t count, const char *id, const char *function)
+{
+    assert_int_equal(count, id != NULL);
+    for (size_t i = 0; id && i < count; i++) {
+        assert_string_equal(findings[i].id, id);
+        assert_non_null(strstr(findings[i].message, function));
+    }
+}
+
+TEST(each_pattern_gets_its_one_finding)
+{
+    static const struct {
+        u64 wall;
+        struct stretch stretches[4];
+        const char *id, *function;
+        enum cause cause;
+    } cases[] = {
+        {300, {{0, 0, 300, "work"}, {1, 0, 300, "work"}}},
+        {452,
+         {{0, 0, 304, "load"}, {0, 304, 452, "work"}, {1, 304, 452, "work"}},
+         "serial-section",
+         "load",
+         CAUSE_SERIAL},
+        {540, {{0, 0, 540, "work"}, {1, 0, 60, "work"}}, "load-imbalance", "work", CAUSE_IMBALANCE},
+        /* The thread that got the lock last finishes alone. */
+        {600,
+         {{0, 0, 300, "work"}, {1, 0, 300, "work", true}, {1, 300, 600, "work"}},
+         "lock-contention",
+         "work",
+         CAUSE_LOCKS},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED(profile_deinit) struct profile one, two;
+        build_run(&one, 600, (const struct stretch[]){{0, 0, 600, "work"}, {0}});
+        build_run(&two, cases[i].wall, cases[i].stretches);
+        SCOPED(overview_deinit) struct overview first, last;
+        assert_succeeds(overview_init(&first, &one, &(struct selection){0}));
+        assert_succeeds(overview_init(&last, &two, &(struct selection){0}));
+        assert_blames(last.findings.items, last.findings.count, cases[i].id, cases[i].function);
+
+        SCOPED(scaling_deinit) struct scaling scaling = {2};
+        add_point(&scaling, 1, (const u64[]){600, 600, 600}, 600);
+        add_point(&scaling, 2, (const u64[]){cases[i].wall, cases[i].wall, cases[i].wall}, 600);
+        scaling_compare(&scaling);
+        scaling_explain(&scaling, &first, &last);
+        assert_blames(scaling.findings.items, scaling.findings.count, cases[i].id, cases[i].function);
+        assert_int_equal(scaling.parts[cases[i].cause].time, (cases[i].wall - 300) * NS_PER_MS);
+    }
+}
+
+RUN_TESTS(CASE(multiplexed_counters_are_scaled_and_rates_need_their_partner), CASE(noise_is_called_noise),
+          CASE(each_pattern_gets_its_one_finding))
