@@ -111,6 +111,16 @@ static bool keeps_entity(struct matcher *matcher, const id_vector *numbers, u32 
     return is_listed && (!matcher->answers || (id && matches(matcher, entity->name)));
 }
 
+static bool keeps_labels(struct matcher *matcher, const char *key, u32 id)
+{
+    const struct profile *profile = matcher->profile;
+    for (; matcher->answers && id; id = profile->labels.items[id].previous)
+        if (text_equals(profile_text(profile, profile->labels.items[id].key), key) &&
+            matches(matcher, profile->labels.items[id].value))
+            return true;
+    return !matcher->answers;
+}
+
 static struct error *filter_init(struct filter *filter, const struct selection *selection, struct selected *selected)
 {
     const struct profile *profile = selected->profile;
@@ -128,7 +138,8 @@ static struct error *filter_init(struct filter *filter, const struct selection *
         selected->keeps_context[ROW_ID(context, &profile->contexts)] =
             keeps_entity(&matchers[PATTERN_PROCESS], &selection->pids, context->process) &&
             keeps_entity(&matchers[PATTERN_THREAD], &selection->tids, context->thread) &&
-            keeps_entity(&matchers[PATTERN_FIBER], &(id_vector){0}, context->fiber);
+            keeps_entity(&matchers[PATTERN_FIBER], &(id_vector){0}, context->fiber) &&
+            keeps_labels(&matchers[PATTERN_LABEL], selection->label_key, context->labels);
     return NULL;
 }
 
@@ -179,4 +190,25 @@ struct error *select_samples(const struct profile *profile, const struct selecti
     EACH_ROW (loss, &profile->losses)
         selected->lost_samples += loss->time >= selected->from && loss->time < selected->until ? loss->samples : 0;
     return NULL;
+}
+
+void selected_apply(const struct selected *selected, struct profile *profile)
+{
+    struct sample_store samples = {0}, events = {0};
+    EACH_SAMPLE (sample, &profile->samples)
+        if (selected_keeps(selected, sample))
+            sample_store_add(&samples, sample, 1);
+    EACH_EVENT (event, &profile->events)
+        if (selected_keeps_event(selected, event))
+            sample_store_add(&events, (struct sample *)event, 1);
+    /* Counts of calls are of the whole run, and would not go with a part of its time. */
+    if (!selected->is_everything)
+        profile->arcs.count = profile->uncounted.count = profile->facts.count = 1;
+    sample_store_deinit(&profile->samples);
+    sample_store_deinit(&profile->events);
+    profile->samples = samples;
+    profile->events = events;
+    EACH_ROW (metric, &profile->metrics)
+        metric->flags = (metric->flags & ~(u32)METRIC_IS_DEFAULT) |
+                        (ROW_ID(metric, &profile->metrics) == selected->metric ? METRIC_IS_DEFAULT : 0);
 }

@@ -9,6 +9,7 @@ enum pattern {
     PATTERN_PROCESS,
     PATTERN_FIBER,
     PATTERN_CENTRE,
+    PATTERN_LABEL,  /* for the value of the label `label_key` */
     PATTERN_FOCUS,  /* keeps stacks that have a matching function */
     PATTERN_IGNORE, /* drops them */
     PATTERN_COUNT,
@@ -16,7 +17,7 @@ enum pattern {
 
 /* A zeroed selection takes all of the default metric. The texts are borrowed. */
 struct selection {
-    const char *metric;
+    const char *metric, *label_key;
     bool has_time_range;
     u64 from, until;
     id_vector pids, tids;
@@ -62,9 +63,19 @@ static inline bool selected_keeps(const struct selected *selected, const struct 
            selected->keeps_centre[sample->centre];
 }
 
+static inline bool selected_keeps_event(const struct selected *selected, const struct event *event)
+{
+    return event->time + event->length >= selected->from && event->time < selected->until &&
+           selected->keeps_context[event->context];
+}
+
 /* The caller deinitialises `selected` whatever the result. */
 MUST_USE struct error *select_samples(const struct profile *profile, const struct selection *selection,
                                       struct selected *selected);
 void selected_deinit(struct selected *selected);
 /* `who_needs` starts the error's sentence: "--tree needs". */
 MUST_USE struct error *require_stacks(const struct metric *metric, const char *who_needs);
+
+/* Drops what is not selected from every metric of the selection's own profile, and makes the chosen one the default.
+ * The sums in `selected` stay as they were. */
+void selected_apply(const struct selected *selected, struct profile *profile);

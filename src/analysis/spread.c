@@ -34,7 +34,7 @@ struct spread spread_of_runs(const measurement_vector *runs, enum quantity quant
     SCOPED_FREE double *values = NEW_ARRAY(double, runs->count);
     for (size_t i = 0; i < runs->count; i++) {
         const struct measurement *run = &runs->items[i];
-        u64 quantities[QUANTITY_COUNT] = {run->wall, run->user, run->system, run->user + run->system, run->peak_memory};
+        u64 quantities[] = {run->wall, run->user, run->system, run->user + run->system, run->peak_memory, run->taken};
         values[i] = (double)quantities[quantity];
     }
     return spread_of(values, runs->count);

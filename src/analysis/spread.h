@@ -12,7 +12,15 @@ struct spread {
 /* Sorts the values. */
 struct spread spread_of(double *values, size_t count);
 
-enum quantity { QUANTITY_WALL, QUANTITY_USER, QUANTITY_SYSTEM, QUANTITY_CPU, QUANTITY_MEMORY, QUANTITY_COUNT };
+enum quantity {
+    QUANTITY_WALL,
+    QUANTITY_USER,
+    QUANTITY_SYSTEM,
+    QUANTITY_CPU,
+    QUANTITY_MEMORY,
+    QUANTITY_COUNT,
+    QUANTITY_TAKEN = QUANTITY_COUNT
+};
 struct spread spread_of_runs(const measurement_vector *runs, enum quantity quantity);
 
 /* The standard error of the median. */

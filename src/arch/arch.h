@@ -18,6 +18,8 @@ struct registers {
 /* The registers to ask perf_event_open for, and how to read what it then gives. */
 u64 arch_perf_register_mask(void);
 void registers_from_perf(const void *values, struct registers *registers);
+/* The same for any mask. `machine` is as uname gives it; false if that is another processor. */
+bool registers_from_perf_mask(const char *machine, u64 mask, const void *values, struct registers *registers);
 
 /* Where the kernel keeps a register of the interrupted code, from the stack pointer of a handler that has returned. */
 i32 arch_signal_context_slot(unsigned number);

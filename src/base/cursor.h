@@ -93,7 +93,7 @@ static inline u64 cursor_varint(struct cursor *cursor)
 /* NUL-terminated text in place; "" if it has no end. */
 static inline const char *cursor_text(struct cursor *cursor)
 {
-    size_t length = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;
+    size_t length = cursor->left && cursor->at ? strnlen((const char *)cursor->at, cursor->left) : 0;
     const u8 *text = cursor_take(cursor, length + 1);
     return text ? (const char *)text : "";
 }

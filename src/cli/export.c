@@ -1,9 +1,13 @@
 #include "cli/reading.h"
+
 #include "cli/verb.h"
+#include "format/pprof.h"
+#include "format/spent_writer.h"
 #include "render/data_report.h"
+#include <unistd.h>
 
 static const struct option_spec export_options[] = {
-    {"format", 0, "FORMAT", "folded (for flame graphs), callgrind (for KCachegrind) or dot (for Graphviz)"},
+    {"format", 0, "FORMAT", "folded, pprof, callgrind, speedscope, firefox, chrome (for Perfetto), dot or spent"},
     {"output", 'o', "OUT", "write to OUT instead of standard output"},
     KEY_OPTION,
 
@@ -11,16 +15,56 @@ static const struct option_spec export_options[] = {
     {0},
 };
 
+static void pack_spent(struct profile *profile, u32 metric, struct buffer *bytes)
+{
+    (void)metric;
+    SCOPED(builder_deinit) struct builder builder;
+    builder_init(&builder, profile);
+    SCOPED(spent_writer_deinit) struct spent_writer writer = {0};
+    spent_writer_take(&writer, &builder);
+    spent_writer_emit(&writer, bytes);
+}
+
+static void pack_pprof(struct profile *profile, u32 metric, struct buffer *bytes)
+{
+    pprof_write(profile, metric, bytes);
+}
+
+/* Each has one of the three ways to write. */
 static const struct format {
     const char *name;
-    void (*write)(const struct overview *overview, const struct breakdown *breakdown, FILE *file);
+    void (*write_rows)(const struct overview *overview, const struct breakdown *breakdown, FILE *file);
+    void (*write_samples)(const struct overview *overview, FILE *file);
+    void (*pack)(struct profile *profile, u32 metric, struct buffer *bytes);
     enum key function_key; /* what a function is in it */
-    bool needs_stacks, only_functions;
+    bool needs_stacks, takes_key;
 } formats[] = {
-    {"folded", write_folded, KEY_NAME, .needs_stacks = true},
-    {"callgrind", write_callgrind, KEY_FUNCTION, .only_functions = true},
-    {"dot", write_dot, KEY_FUNCTION},
+    {"folded", write_folded, .function_key = KEY_NAME, .needs_stacks = true, .takes_key = true},
+    {"pprof", .pack = pack_pprof, .needs_stacks = true},
+    {"callgrind", write_callgrind},
+    {"speedscope", .write_samples = write_speedscope, .needs_stacks = true},
+    {"firefox", .write_samples = write_firefox, .needs_stacks = true},
+    {"chrome", .write_samples = write_chrome, .needs_stacks = true},
+    {"dot", write_dot, .takes_key = true},
+    {"spent", .pack = pack_spent},
 };
+
+static void write_export(const struct format *format, struct reading *reading, enum key key, FILE *file)
+{
+    const struct selected *selected = &reading->overview.selected;
+    if (format->pack) {
+        SCOPED_BUFFER(bytes);
+        selected_apply(selected, &reading->profile);
+        format->pack(&reading->profile, selected->metric, &bytes);
+        fwrite(bytes.bytes, 1, bytes.size, file);
+    } else if (format->write_samples) {
+        format->write_samples(&reading->overview, file);
+    } else {
+        SCOPED(breakdown_deinit) struct breakdown breakdown;
+        breakdown_init(&breakdown, selected, key == KEY_FUNCTION ? format->function_key : key);
+        format->write_rows(&reading->overview, &breakdown, file);
+    }
+}
 
 static struct error *parse_format(const struct arguments *arguments, const struct format **format)
 {
@@ -42,9 +86,12 @@ static struct error *run_export(const struct arguments *arguments, int *status)
     TRY(parse_format(arguments, &format));
     enum key key = KEY_FUNCTION;
     TRY(parse_key(arguments, &key));
-    if (format->only_functions && key != KEY_FUNCTION)
+    if (!format->takes_key && key != KEY_FUNCTION)
         return error_usage("the %s format holds functions, so it takes no --by", format->name);
     const char *path = arguments_value(arguments, "output");
+    if (format->pack && !path && isatty(STDOUT_FILENO))
+        return error_advise(error_usage("the %s format is not text, and standard output is a terminal", format->name),
+                            "Name a file with -o.");
 
     SCOPED(reading_deinit) struct reading reading = {0};
     TRY(reading_open(&reading, arguments));
@@ -52,11 +99,9 @@ static struct error *run_export(const struct arguments *arguments, int *status)
     if (format->needs_stacks || key != KEY_FUNCTION)
         TRY(require_stacks(overview_metric(&reading.overview), "this export needs"));
     reading_print_warnings(&reading);
-    SCOPED(breakdown_deinit) struct breakdown breakdown;
-    breakdown_init(&breakdown, &reading.overview.selected, key == KEY_FUNCTION ? format->function_key : key);
     FILE *file;
     TRY(open_result(path, &file));
-    format->write(&reading.overview, &breakdown, file);
+    write_export(format, &reading, key, file);
     return close_result(path, file);
 }
 
@@ -67,7 +112,7 @@ const struct verb export_verb = {
              "FILE is " DEFAULT_PROFILE_PATH " by default. Several files are merged.",
     .examples = "spent export --format folded | flamegraph.pl > flame.svg\n"
                 "spent export --format dot --thread worker | dot -Tsvg > worker.svg\n"
-                "spent export --format callgrind -o callgrind.out",
+                "spent export --format pprof -o profile.pb.gz",
     .groups = (const struct option_group[]){{"Options", export_options}, READING_GROUPS, {0}},
     .run = run_export,
 };

@@ -8,7 +8,7 @@
 #include "cli/verb.h"
 #include "render/terminal.h"
 
-static const struct verb *const verbs[] = {&record_verb, &report_verb, &export_verb,
+static const struct verb *const verbs[] = {&record_verb, &report_verb, &export_verb, &diff_verb,
                                            &stat_verb,   &scale_verb,  &doctor_verb};
 
 /* The nameless verb for any other word. */

@@ -27,6 +27,7 @@ const struct option_spec selection_options[] = {
     {"fiber", 0, "REGEX", "only fibers with a matching name"},
     {"centre", 0, "REGEX", "only what ran under a matching cost centre"},
     {"center", 0, "REGEX", NULL},
+    {"label", 0, "KEY=REGEX", "only samples with such a label, as pprof files have them"},
     {"focus", 0, "REGEX", "only stacks that have a matching function"},
     {"ignore", 0, "REGEX", "no stacks that have a matching function"},
     {0},
@@ -97,7 +98,15 @@ static struct error *parse_selection(const struct arguments *arguments, text_vec
         [PATTERN_CENTRE] = "centre", [PATTERN_FOCUS] = "focus",     [PATTERN_IGNORE] = "ignore",
     };
     for (size_t i = 0; i < PATTERN_COUNT; i++)
-        selection->patterns[i] = vector_push(patterns, joined_pattern(arguments, pattern_options[i]));
+        if (pattern_options[i])
+            selection->patterns[i] = vector_push(patterns, joined_pattern(arguments, pattern_options[i]));
+    const char *label = arguments_value(arguments, "label"), *equals = label ? strchr(label, '=') : NULL;
+    if (label && !equals)
+        return error_usage("--label takes KEY=REGEX, not '%s'", label);
+    if (label) {
+        selection->label_key = vector_push(patterns, copy_text_part(label, (size_t)(equals - label)));
+        selection->patterns[PATTERN_LABEL] = equals + 1;
+    }
     selection->metric = arguments_value(arguments, "metric");
     const char *range = arguments_value(arguments, "time");
     if (range)
@@ -106,21 +115,26 @@ static struct error *parse_selection(const struct arguments *arguments, text_vec
     return parse_ids(arguments, "tid", &selection->tids);
 }
 
-static struct error *load_inputs(const struct arguments *arguments, struct profile *profile)
+void list_inputs(const struct arguments *arguments, text_vector *paths)
 {
-    SCOPED(text_vector_deinit) text_vector paths = {0};
     VECTOR_EACH (option, &arguments->options)
         if (text_equals(option->name, "input"))
-            vector_push(&paths, copy_text(option->value));
+            vector_push(paths, copy_text(option->value));
     VECTOR_EACH (operand, &arguments->operands)
-        vector_push(&paths, copy_text(*operand));
-    if (!paths.count)
-        vector_push(&paths, copy_text(DEFAULT_PROFILE_PATH));
-    return profile_load_files(paths.items, paths.count, &(struct load_options){arguments_value(arguments, "binary")},
-                              profile);
+        vector_push(paths, copy_text(*operand));
 }
 
 struct error *reading_open(struct reading *reading, const struct arguments *arguments)
+{
+    SCOPED(text_vector_deinit) text_vector paths = {0};
+    list_inputs(arguments, &paths);
+    if (!paths.count)
+        vector_push(&paths, copy_text(DEFAULT_PROFILE_PATH));
+    return reading_open_files(reading, arguments, paths.items, paths.count, NULL);
+}
+
+struct error *reading_open_files(struct reading *reading, const struct arguments *arguments, char *const *paths,
+                                 size_t count, const char *metric_name)
 {
     SCOPED(selection_deinit) struct selection selection = {0};
     SCOPED(text_vector_deinit) text_vector patterns = {0};
@@ -128,7 +142,9 @@ struct error *reading_open(struct reading *reading, const struct arguments *argu
     SCOPED(amendments_deinit) struct amendments amendments = {0};
     TRY(amendments_parse(&amendments, arguments));
     profile_init(&reading->profile);
-    TRY(load_inputs(arguments, &reading->profile));
+    selection.metric = selection.metric ?: metric_name;
+    TRY(profile_load_files(paths, count, &(struct load_options){arguments_value(arguments, "binary")},
+                           &reading->profile));
     SCOPED(builder_deinit) struct builder builder;
     builder_init(&builder, &reading->profile);
     amendments_apply(&amendments, &builder);

@@ -31,6 +31,10 @@ struct reading {
 };
 
 MUST_USE struct error *reading_open(struct reading *reading, const struct arguments *arguments);
+/* The same for some of the files. `metric`, unless NULL, stands in for their default. */
+MUST_USE struct error *reading_open_files(struct reading *reading, const struct arguments *arguments,
+                                          char *const *paths, size_t count, const char *metric);
+void list_inputs(const struct arguments *arguments, text_vector *paths);
 void reading_deinit(struct reading *reading);
 /* For output that has no place for the profile's warnings. */
 void reading_print_warnings(const struct reading *reading);

@@ -2,6 +2,8 @@
 #include "format/decoder.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 256 * 1024 };
@@ -29,6 +31,19 @@ struct cursor input_peek(struct input *input, size_t size)
     return cursor_over(buffer_text(window) + input->window_start, MIN(size, window->size - input->window_start));
 }
 
+struct cursor input_all(struct input *input)
+{
+    struct stat status;
+    bool is_whole_file = !input->decoder && !fstat(input->descriptor, &status) && S_ISREG(status.st_mode) &&
+                         lseek(input->descriptor, 0, SEEK_CUR) == (off_t)input->window.size;
+    void *bytes =
+        is_whole_file ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, input->descriptor, 0) : MAP_FAILED;
+    if (bytes == MAP_FAILED)
+        return input_peek(input, SIZE_MAX);
+    input->mapping = cursor_over(bytes, (size_t)status.st_size);
+    return input->mapping;
+}
+
 void input_skip(struct input *input, size_t size)
 {
     input->window_start += size;
@@ -37,6 +52,8 @@ void input_skip(struct input *input, size_t size)
 
 void input_deinit(struct input *input)
 {
+    if (input->mapping.at)
+        munmap((void *)input->mapping.at, input->mapping.left);
     buffer_deinit(&input->window);
     decoder_destroy(input->decoder);
 }

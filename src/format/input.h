@@ -15,11 +15,14 @@ struct input {
     struct buffer window;
     size_t window_start;
     struct decoder *decoder; /* where it reads another input instead */
+    struct cursor mapping;   /* of input_all */
     const char *fault;       /* why that ended early */
 };
 
 /* The next `size` bytes, or fewer at the end. They stay valid until the next call. */
 struct cursor input_peek(struct input *input, size_t size);
+/* All of an input from which nothing has been skipped. It stays valid until the input is deinitialised. */
+struct cursor input_all(struct input *input);
 /* Steps over bytes that were peeked. */
 void input_skip(struct input *input, size_t size);
 void input_deinit(struct input *input);

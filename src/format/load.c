@@ -10,14 +10,18 @@
 
 enum { HEAD_SIZE = 64 * 1024 };
 
-static const struct importer *const importers[] = {&spent_importer,    &gmon_importer,      &eventlog_importer,
-                                                   &ghc_prof_importer, &callgrind_importer, &ghc_stats_importer};
+/* Those that are the hardest to tell come last. */
+static const struct importer *const importers[] = {&spent_importer,     &gmon_importer,        &perf_data_importer,
+                                                   &eventlog_importer,  &ghc_prof_importer,    &cpuprofile_importer,
+                                                   &callgrind_importer, &perf_script_importer, &ghc_stats_importer,
+                                                   &folded_importer,    &pprof_importer};
 
 static struct error *import(struct input *input, const struct load_options *options, struct builder *builder)
 {
     struct cursor head = input_peek(input, HEAD_SIZE);
     if (!head.left)
         return error_advise(error_failure("it is empty"), "Record a profile with: spent -- COMMAND");
+    TRY(refuse_known_format(head));
     for (size_t i = 0; i < COUNT_OF(importers); i++) {
         if (!importers[i]->recognises(head))
             continue;
@@ -29,7 +33,8 @@ static struct error *import(struct input *input, const struct load_options *opti
         return NULL;
     }
     return error_advise(error_failure("it is not a profile in a format that spent reads"),
-                        "Record a profile with: spent -- COMMAND");
+                        "It reads its own, perf.data, perf script, pprof, folded stacks, .cpuprofile, callgrind, "
+                        "gmon.out and GHC's files. Record a profile with: spent -- COMMAND");
 }
 
 /* Text may be UTF-16 inside gzip. */
@@ -85,12 +90,19 @@ struct error *profile_load_files(char *const *paths, size_t count, const struct 
         return load_file(paths[0], options, profile);
     SCOPED(builder_deinit) struct builder builder;
     builder_init(&builder, profile);
+    bool metrics_differ = false;
     for (size_t i = 0; i < count; i++) {
+        size_t known = profile->metrics.count;
         SCOPED(profile_deinit) struct profile part;
         profile_init(&part);
         TRY(load_file(paths[i], options, &part));
         builder_merge(&builder, &part);
+        metrics_differ |= i && (part.metrics.count != profile->metrics.count || known != profile->metrics.count);
     }
+    if (metrics_differ)
+        builder_note(&builder, NOTE_METHOD,
+                     "These files do not all measure the same things. Each metric sums only the files that have it; "
+                     "choose one with --metric.");
     struct error *error = profile_validate(profile);
     return error ? error_prefix(error, "cannot merge these files") : NULL;
 }

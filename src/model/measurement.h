@@ -38,6 +38,7 @@ struct measurement {
     u64 minor_faults, major_faults, switches;
     bool has_switches;
     int exit_status;
+    u64 taken; /* CPU time that other programs, the host or a quota kept from its cores, to within a clock tick */
     VECTOR(struct counter_reading) counters;
 };
 

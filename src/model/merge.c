@@ -12,27 +12,35 @@ static void translate_row(const struct translation *translation, enum table tabl
             column_set(column, row, translation->ids[column->refers_to][column_get(column, row)]);
 }
 
-static u32 merge_metric(struct builder *builder, const struct metric *metric)
+static u32 merge_metric(struct builder *builder, struct metric metric)
 {
     struct profile *profile = builder->profile;
-    EACH_ROW (known, &profile->metrics) {
-        /* Stacks and arcs cannot be added to each other. */
-        if (known->name != metric->name || known->unit != metric->unit ||
-            ((known->flags ^ metric->flags) & (METRIC_HAS_STACKS | METRIC_HAS_ARCS)))
+    for (u32 id = 1; id < profile->metrics.count; id++) {
+        struct metric *known = &profile->metrics.items[id];
+        if (known->name != metric.name)
             continue;
+        /* Stacks and arcs cannot be added to each other. A name of its own lets --metric choose it. */
+        if (known->unit != metric.unit || ((known->flags ^ metric.flags) & (METRIC_HAS_STACKS | METRIC_HAS_ARCS))) {
+            SCOPED_FREE char *name = format_text("%s/%s", profile_text(profile, metric.name),
+                                                 known->unit != metric.unit         ? profile_text(profile, metric.unit)
+                                                 : metric.flags & METRIC_HAS_STACKS ? "stacks"
+                                                                                    : "calls");
+            metric.name = builder_text(builder, name);
+            continue;
+        }
         /* The sum has times only if both parts do, and is exact only if both are. */
-        known->flags &= metric->flags | METRIC_IS_DEFAULT;
-        if (known->kind != metric->kind)
+        known->flags &= metric.flags | METRIC_IS_DEFAULT;
+        if (known->kind != metric.kind)
             known->kind = METRIC_ESTIMATED;
-        return ROW_ID(known, &profile->metrics);
+        return id;
     }
-    return builder_append(builder, TABLE_METRICS, metric);
+    return builder_append(builder, TABLE_METRICS, &metric);
 }
 
 static u32 merge_row(struct builder *builder, enum table table, const void *row)
 {
     if (table == TABLE_METRICS)
-        return merge_metric(builder, row);
+        return merge_metric(builder, *(const struct metric *)row);
     return table_schemas[table].interned ? builder_intern(builder, table, row) : builder_append(builder, table, row);
 }
 

@@ -120,6 +120,17 @@ static inline u32 profile_real_function(const struct profile *profile, u32 locat
     return profile->frames.items[frame].function;
 }
 
+/* Whether another tool made it, or the last of those that were merged. */
+static inline bool profile_is_imported(const struct profile *profile)
+{
+    return !vector_last(&profile->runs)->engine;
+}
+
+static inline const char *profile_function_name(const struct profile *profile, u32 function)
+{
+    return function ? profile_text(profile, profile->functions.items[function].name) : UNKNOWN_NAME;
+}
+
 /* A module's file name without its folder. */
 const char *profile_module_name(const struct profile *profile, u32 module);
 /* The caller frees it. */

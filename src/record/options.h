@@ -4,7 +4,7 @@
 
 #include "base/vector.h"
 #include "model/builder.h"
-#include "record/perf/event_names.h"
+#include "model/event_names.h"
 
 enum engine_choice { ENGINE_AUTO, ENGINE_PERF, ENGINE_PTRACE };
 

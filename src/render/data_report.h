@@ -21,3 +21,8 @@ void write_csv_report(const struct report_data *data, FILE *file);
 void write_folded(const struct overview *overview, const struct breakdown *breakdown, FILE *file);
 void write_callgrind(const struct overview *overview, const struct breakdown *functions, FILE *file);
 void write_dot(const struct overview *overview, const struct breakdown *breakdown, FILE *file);
+
+/* These take no breakdown, since they keep each thread's samples in order. */
+void write_speedscope(const struct overview *overview, FILE *file);
+void write_firefox(const struct overview *overview, FILE *file);
+void write_chrome(const struct overview *overview, FILE *file);

@@ -94,6 +94,12 @@ void json_decimal(struct json *json, const char *key, double number)
     fprintf(json->file, "%.6f", isfinite(number) ? number : 0);
 }
 
+void json_null(struct json *json, const char *key)
+{
+    begin_member(json, key);
+    fputs_unlocked("null", json->file);
+}
+
 void json_bool(struct json *json, const char *key, bool value)
 {
     begin_member(json, key);

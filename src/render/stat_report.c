@@ -141,7 +141,7 @@ void write_stat_separated(const struct stat_report *report, const char *separato
         const struct counter_reading *reading = &count->reading;
         bool is_clock = reading->role == ROLE_CLOCK, is_counted = reading->status == COUNTER_COUNTED;
         if (is_counted)
-            fprintf(file, "%.*f", is_clock ? 2 : 0, count->value.mean / (is_clock ? NS_PER_MS : 1));
+            fprintf(file, "%.*f", is_clock ? 2 : 0, count->value.mean / (is_clock ? (double)NS_PER_MS : 1));
         else
             fputs(statuses[reading->status].separated, file);
         fprintf(file, "%s%s%s%s%s%s", separator, is_clock ? "msec" : "", separator, reading->name,

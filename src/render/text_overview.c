@@ -53,11 +53,13 @@ static void add_totals(const struct overview *overview, struct buffer *text)
         add_counted(text, overview->process_count, "process", "processes");
     if (overview->thread_count > MAX(overview->process_count, 1))
         add_counted(text, overview->thread_count, "thread", "threads");
-    if (overview_metric(overview)->kind != METRIC_EXACT)
+    if (overview_metric(overview)->kind == METRIC_SAMPLED ||
+        (overview_metric(overview)->kind != METRIC_EXACT && selected->total.samples))
         add_counted(text, selected->total.samples, "sample", "samples");
     if (overview->quality.cut.samples)
         buffer_printf(text, " (%s cut)", format_count(overview->quality.cut.samples).text);
-    else if (selected->total.samples && (overview_metric(overview)->flags & METRIC_HAS_STACKS))
+    else if (selected->total.samples && !profile_is_imported(overview->profile) &&
+             (overview_metric(overview)->flags & METRIC_HAS_STACKS))
         buffer_add_text(text, " (all stacks whole)");
 }
 

@@ -2,8 +2,8 @@
 
 #include "binary/demangle.h"
 #include "binary/kallsyms.h"
+#include "model/event_names.h"
 #include "record/address_space.h"
-#include "record/perf/event_names.h"
 #include "render/short_name.h"
 #include "render/terminal.h"
 #include "unit.h"

@@ -12,6 +12,11 @@ struct explanation {
 static struct explanation explain(const struct profile *profile, const struct module *module)
 {
     const char *path = profile_text(profile, module->path);
+    if (profile_is_imported(profile) &&
+        (module->kind != MODULE_FILE || (module->flags & MODULE_UNREADABLE) || !module->build_id))
+        return (struct explanation){
+            "whose names are neither in the profile nor to be had on this machine",
+            "Read it where it was recorded, with the very same files, or record with spent, which keeps the names."};
     if (module->kind == MODULE_KERNEL)
         return (struct explanation){"whose symbols are hidden",
                                     "Run as root, or allow it with: sudo sysctl kernel.kptr_restrict=0"};

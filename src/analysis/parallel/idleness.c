@@ -88,7 +88,7 @@ static void explain(struct study *study, struct slice *slice, enum cause cause, 
 /* The kernel tells how long a thread waited for a core but not quite when, so several slices share that. */
 static void explain_window(struct study *study, struct slice *slices, size_t count, u32 cores)
 {
-    double idle = 0, ready = 0, contended = 0;
+    double idle = 0, ready = 0;
     for (struct slice *slice = slices; slice < slices + count; slice++) {
         double width = (double)MIN(study->width, study->duration - (u64)(slice - study->slices) * study->width);
         double spare = cores * width - slice->working;
@@ -100,12 +100,9 @@ static void explain_window(struct study *study, struct slice *slices, size_t cou
         explain(study, slice, CAUSE_LOCKS, locked);
         idle += slice->unexplained;
         ready += slice->ready;
-        contended += locked;
     }
-    /* A thread that is woken for a lock queues behind the one that woke it. */
-    enum cause queueing = contended > LEAST_IDLE * idle ? CAUSE_LOCKS : CAUSE_OTHERS;
     for (struct slice *slice = slices; idle > 0 && slice < slices + count; slice++) {
-        explain(study, slice, queueing, slice->unexplained * MIN(ready / idle, 1));
+        explain(study, slice, CAUSE_OTHERS, slice->unexplained * MIN(ready / idle, 1));
         /* For the part of the slice in which no thread worked, all cores were idle. */
         double at_rest = (double)study->width - slice->working;
         if (at_rest > LEAST_IDLE * (double)study->width)

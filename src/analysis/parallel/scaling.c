@@ -48,9 +48,15 @@ static void add_core_time(double *times, double sign, const struct scaling_point
     times[CAUSE_GC] += sign * collecting;
     times[CAUSE_MORE_CPU] += sign * (cpu - spinning - collecting);
     double idle = MAX(cores * point->wall.median - cpu + spinning, 0);
+    /* In a profile threads also wait behind spent's own, so others must have been seen at work in the timed runs. */
+    double queued = idleness->by_cause[CAUSE_OTHERS];
+    double taken = MIN(idle * ratio(queued, idleness->total), spread_of_runs(&point->runs, QUANTITY_TAKEN).median);
+    times[CAUSE_OTHERS] += sign * taken;
+    idle -= taken;
     /* A profile that saw far less idle time cannot speak for all of it. */
     for (enum cause cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
-        times[cause] += sign * idle * ratio(idleness->by_cause[cause], MAX(idleness->total, idle / 2));
+        if (cause != CAUSE_OTHERS)
+            times[cause] += sign * idle * ratio(idleness->by_cause[cause], MAX(idleness->total - queued, idle * 2 / 3));
 }
 
 static void add_own_times(const struct overview *overview, struct map *times)

@@ -32,6 +32,20 @@ void registers_from_perf(const void *values, struct registers *registers)
     registers->known = ALL_REGISTERS;
 }
 
+bool registers_from_perf_mask(const char *machine, u64 mask, const void *values, struct registers *registers)
+{
+    *registers = (struct registers){0};
+    for (size_t i = 0; i < ARCH_REGISTER_COUNT; i++) {
+        u64 bit = UINT64_C(1) << perf_registers[i].perf;
+        if (!(mask & bit))
+            continue;
+        memcpy(&registers->value[perf_registers[i].dwarf],
+               (const u8 *)values + sizeof(u64) * (size_t)__builtin_popcountll(mask & (bit - 1)), sizeof(u64));
+        registers->known |= 1U << perf_registers[i].dwarf;
+    }
+    return strcmp(machine, "x86_64") == 0 && (registers->known >> ARCH_PC & 1) && (registers->known >> ARCH_SP & 1);
+}
+
 i32 arch_signal_context_slot(unsigned number)
 {
     static const u8 places[ARCH_REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,

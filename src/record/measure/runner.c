@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -47,6 +48,32 @@ static u64 ns_of(struct timeval time)
     return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
 }
 
+/* The time so far in which our cores were busy with anything, or a quota held us back. */
+static u64 unavailable_ns(void)
+{
+    enum { USER, NICE, SYSTEM, IDLE, WAITING, INTERRUPTS, SOFT_INTERRUPTS, STOLEN, FIELD_COUNT };
+    cpu_set_t ours;
+    SCOPED_BUFFER(text);
+    if (sched_getaffinity(0, sizeof ours, &ours) || read_file("/proc/stat", &text))
+        return 0;
+    u64 ticks = 0;
+    for (char *line = buffer_text(&text); (line = strstr(line, "\ncpu"));) {
+        u64 core = strtoull(line + strlen("\ncpu"), &line, 10);
+        for (size_t field = 0; field < FIELD_COUNT; field++)
+            ticks += strtoull(line, &line, 10) * (field != IDLE && field != WAITING && CPU_ISSET(core, &ours));
+    }
+    text.size = 0;
+    read_file("/proc/self/cgroup", &text);
+    char *group = strstr(buffer_text(&text), "0::");
+    SCOPED_FREE char *path =
+        format_text("/sys/fs/cgroup%s/cpu.stat", group ? strsep(&group, "\n") + strlen("0::") : "");
+    text.size = 0;
+    read_file(path, &text);
+    const char *throttled = strstr(buffer_text(&text), "throttled_usec ");
+    return ticks * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK)) +
+           (throttled ? strtoull(strchr(throttled, ' '), NULL, 10) * NS_PER_US : 0);
+}
+
 static void wait_for_end(struct runner *runner, const struct command *command)
 {
     for (enum command_state state; (state = command_peek(command)) != COMMAND_ENDED;) {
@@ -70,7 +97,7 @@ static struct error *measure(struct runner *runner, const struct launch *launch,
     if (events)
         TRY(tallies_open(&tallies, events, &(id_vector){&(u32){(u32)command.pid}, 1}, true));
     signal_relay_start_witness(&runner->relay, command.pid);
-    u64 start = monotonic_ns();
+    u64 unavailable = unavailable_ns(), start = monotonic_ns();
     struct error *error = command_release(&command);
     if (!error)
         wait_for_end(runner, &command);
@@ -88,6 +115,7 @@ static struct error *measure(struct runner *runner, const struct launch *launch,
                                    (u64)(usage->ru_nvcsw + usage->ru_nivcsw),
                                    true,
                                    command.exit_status};
+    result->taken = excess(unavailable_ns(), unavailable + result->user + result->system);
     tallies_read(&tallies, result);
     return NULL;
 }
@@ -138,7 +166,8 @@ char *runner_last_words(const struct runner *runner)
     for (size_t lines = 0; start; start--) {
         if (words.bytes[start - 1] == '\n' && ++lines == LAST_LINES)
             break;
-        words.bytes[start - 1] = words.bytes[start - 1] ?: ' ';
+        if (!words.bytes[start - 1])
+            words.bytes[start - 1] = ' ';
     }
     return copy_text(buffer_text(&words) + start);
 }

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
+#include "model/event_names.h"
 #include "model/measurement.h"
-#include "record/perf/event_names.h"
 
 /* perf stat's own default set, and the cache. */
 void tallies_default_events(event_choices *events);

@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "base/vector.h"
-#include "record/perf/event_names.h"
+#include "model/event_names.h"
 
 /* Every sample has these fields, whatever its event. Other records end with the first three. */
 #define PERF_SAMPLE_FIELDS                                                                                             \

@@ -1,4 +1,4 @@
-#include "record/perf/event_names.h"
+#include "model/event_names.h"
 
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -139,4 +139,17 @@ bool perf_event_needs_kernel(const struct perf_event_choice *event)
                          event->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
                          event->config == PERF_COUNT_SW_CGROUP_SWITCHES;
     return event->kernel_only || (event->type == PERF_TYPE_SOFTWARE && is_scheduling);
+}
+
+void perf_event_name(struct perf_event_choice *event)
+{
+    SCOPED(vector_deinit) event_choices known = {0};
+    list_named_events(&known);
+    VECTOR_EACH (candidate, &known) {
+        if (candidate->type == event->type && candidate->config == event->config) {
+            *event = *candidate;
+            return;
+        }
+    }
+    snprintf(event->name, sizeof event->name, "type %" PRIu32 ", config 0x%" PRIx64, event->type, event->config);
 }

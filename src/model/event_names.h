@@ -21,3 +21,6 @@ MUST_USE struct error *perf_event_parse(const char *text, struct perf_event_choi
 bool perf_event_is_clock(const struct perf_event_choice *event);
 /* Whether it only ever happens in kernel code, and so is invisible without privilege. */
 bool perf_event_needs_kernel(const struct perf_event_choice *event);
+
+/* Fills in the usual name for its type and config. */
+void perf_event_name(struct perf_event_choice *event);

@@ -1,0 +1,27 @@
+/* Each thread's selected samples in order of time, with stacks of functions, inlined ones too. */
+#pragma once
+
+#include "analysis/selection.h"
+
+struct moment {
+    u64 start, value;
+    u32 stack;
+};
+
+struct histories {
+    /* A prefix tree. Stack 0 is above all roots, and a parent comes before its children. */
+    VECTOR(struct function_stack {
+        u32 parent, function;
+        u32 depth, category;
+    }) stacks;
+    VECTOR(struct history {
+        u32 process, thread;
+        VECTOR(struct moment) moments;
+    }) threads;
+    bool is_time; /* the values are nanoseconds */
+};
+
+void histories_init(struct histories *histories, const struct selected *selected);
+void histories_deinit(struct histories *histories);
+/* Sets `path` to the stacks from the root down to this one. */
+void histories_path(const struct histories *histories, u32 stack, id_vector *path);

@@ -1,0 +1,136 @@
+/* V8's .cpuprofile. */
+#include "base/text.h"
+#include "format/importer.h"
+#include "format/json_input.h"
+
+struct reader {
+    struct builder *builder;
+    VECTOR(struct call {
+        const json_t *json;
+        u32 node; /* of its caller, until it is visited */
+    }) calls;
+    struct map by_id, nodes; /* V8's id -> its JSON; -> our node + 1 */
+};
+
+static void reader_deinit(struct reader *reader)
+{
+    vector_deinit(&reader->calls);
+    map_deinit(&reader->by_id);
+    map_deinit(&reader->nodes);
+}
+
+static u32 location_of(struct builder *builder, const json_t *call)
+{
+    /* The old layout has no such member, and counts lines from 1. */
+    const json_t *frame = json_object_get(call, "callFrame") ?: call;
+    const char *name = json_text_of(frame, "functionName"), *url = json_text_of(frame, "url");
+    url += text_starts_with(url, "file://") ? strlen("file://") : 0;
+    u32 line = (u32)json_count_of(frame, "lineNumber") + (frame != call && *url);
+    SCOPED_FREE char *anonymous =
+        *url ? format_text("(anonymous %s:%" PRIu32 ")", path_base_name(url), line) : copy_text("(anonymous)");
+    struct function function = {.name = builder_text(builder, *name ? name : anonymous),
+                                .file = builder_text(builder, url),
+                                .line = *url ? line : 0,
+                                .category = text_equals(name, "(garbage collector)") ? CATEGORY_GC
+                                            : text_equals(name, "(program)")         ? CATEGORY_RUNTIME
+                                                                                     : CATEGORY_NATIVE};
+    if (*url)
+        function.module = builder_intern(builder, TABLE_MODULES, &(struct module){function.file});
+    return builder_function_location(builder, &function);
+}
+
+static struct error *read_tree(struct reader *reader, const json_t *document)
+{
+    const json_t *list = json_object_get(document, "nodes"),
+                 *root = json_object_get(document, "head") ?: json_array_get(list, 0);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        map_put_pointer(&reader->by_id, json_count_of(json_array_get(list, i), "id"), json_array_get(list, i));
+    vector_push(&reader->calls, (struct call){root});
+    for (size_t next = 0; next < reader->calls.count; next++) {
+        const json_t *call = reader->calls.items[next].json, *children = json_object_get(call, "children");
+        u64 id = json_count_of(call, "id");
+        if (!json_is_object(call) || (list && map_get(&reader->nodes, id)))
+            return error_failure("it is damaged: its nodes do not form a tree");
+        u32 node =
+            next ? builder_node(reader->builder, reader->calls.items[next].node, location_of(reader->builder, call))
+                 : 0;
+        reader->calls.items[next].node = node;
+        map_put(&reader->nodes, id, (u64)node + 1);
+        for (size_t i = 0; i < json_array_size(children); i++) {
+            const json_t *child = json_array_get(children, i);
+            vector_push(
+                &reader->calls,
+                (struct call){list ? map_get_pointer(&reader->by_id, (u64)json_integer_value(child)) : child, node});
+        }
+    }
+    return NULL;
+}
+
+static u64 ns_of(double microseconds)
+{
+    return microseconds > 0 && microseconds < 0x1p50 ? (u64)(microseconds * NS_PER_US) : 0;
+}
+
+/* A sample stands for the time until the next. V8's stamps sometimes step back. */
+static struct error *read_samples(struct reader *reader, const json_t *document, u64 *duration)
+{
+    const json_t *samples = json_object_get(document, "samples"), *deltas = json_object_get(document, "timeDeltas"),
+                 *stamps = json_object_get(document, "timestamps");
+    size_t count = json_array_size(samples);
+    bool has_times = json_array_size(deltas ?: stamps) >= count;
+    u32 metric = has_times ? add_imported_metric(reader->builder, "time", NANOSECONDS, METRIC_SAMPLED, METRIC_HAS_TIMES)
+                           : add_imported_metric(reader->builder, "samples", "count", METRIC_SAMPLED, 0);
+    double clock = 0;
+    for (size_t i = 0; i < count; i++) {
+        u64 node = map_get(&reader->nodes, (u64)json_integer_value(json_array_get(samples, i)));
+        if (!node)
+            return error_failure("it is damaged: sample %zu is of a node that it does not have", i + 1);
+        double step =
+            deltas ? json_number_value(json_array_get(deltas, i + 1))
+                   : json_number_value(json_array_get(stamps, i + 1)) - json_number_value(json_array_get(stamps, i));
+        clock += i + 1 < count ? step : i ? clock / (double)i : 1;
+        u64 length = has_times ? excess(ns_of(clock), *duration) : 0;
+        *duration += length;
+        builder_sample(reader->builder, &(struct sample){*duration, has_times ? length : 1, 1, .node = (u32)(node - 1),
+                                                         .metric = metric});
+    }
+    return NULL;
+}
+
+static void read_hit_counts(struct reader *reader)
+{
+    u32 metric = add_imported_metric(reader->builder, "samples", "count", METRIC_SAMPLED, 0);
+    VECTOR_EACH (call, &reader->calls) {
+        u64 hits = json_count_of(call->json, "hitCount");
+        builder_sample(reader->builder,
+                       &(struct sample){.value = hits, .count = hits, .node = call->node, .metric = metric});
+    }
+}
+
+static struct error *read_cpuprofile(struct input *input, const struct load_options *options, struct builder *builder)
+{
+    (void)options;
+    SCOPED(json_release) json_t *document = NULL;
+    TRY(json_input_read(input, &document));
+    const json_t *profile = json_object_get(document, "profile") ?: document;
+    SCOPED(reader_deinit) struct reader reader = {builder};
+    TRY(read_tree(&reader, profile));
+    struct run run = {.flags = RUN_COMPLETE};
+    if (json_array_size(json_object_get(profile, "samples")))
+        TRY(read_samples(&reader, profile, &run.duration));
+    else
+        read_hit_counts(&reader);
+    builder_append(builder, TABLE_RUNS, &run);
+    builder_note(builder, NOTE_METHOD,
+                 "A .cpuprofile does not tell compiled code from interpreted, so both count as native.");
+    return NULL;
+}
+
+static bool recognises_cpuprofile(struct cursor head)
+{
+    bool is_of_heap = json_head_has_key(head, "selfSize");
+    return !is_of_heap && json_head_has_key(head, "functionName") &&
+           (json_head_has_key(head, "nodes") || json_head_has_key(head, "head"));
+}
+
+const struct importer cpuprofile_importer = {recognises_cpuprofile, read_cpuprofile};

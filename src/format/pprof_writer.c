@@ -1,0 +1,196 @@
+#include "base/gzip.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "format/pprof.h"
+
+struct writer {
+    const struct profile *profile;
+    struct buffer file, message, part;
+    struct map string_ids;
+    struct buffer strings;
+    bool *uses_location;
+    id_vector metrics;
+    bool adds_counts;
+};
+
+static void put_number(struct buffer *message, u64 field, u64 number)
+{
+    buffer_add_varint(message, field << 3 | WIRE_VARINT);
+    buffer_add_varint(message, number);
+}
+
+static void put_bytes(struct buffer *message, u64 field, const void *bytes, size_t size)
+{
+    buffer_add_varint(message, field << 3 | WIRE_BYTES);
+    buffer_add_varint(message, size);
+    buffer_add(message, size ? bytes : "", size);
+}
+
+/* Empties `part`. */
+static void put_part(struct buffer *message, u64 field, struct buffer *part)
+{
+    put_bytes(message, field, part->bytes, part->size);
+    part->size = 0;
+}
+
+/* Protobuf's strings must be UTF-8. */
+static u64 string_id(struct writer *writer, const char *text)
+{
+    u64 key = hash_bytes(text, strlen(text));
+    if (!map_get(&writer->string_ids, key)) {
+        SCOPED_BUFFER(valid);
+        for (u32 character; *text; valid.size += utf8_encode(character, buffer_reserve(&valid, 4)))
+            text += utf8_decode(text, &character);
+        put_part(&writer->strings, PPROF_STRING, &valid);
+        map_put(&writer->string_ids, key, writer->string_ids.count + 1);
+    }
+    return map_get(&writer->string_ids, key) - 1;
+}
+
+static void put_text(struct writer *writer, struct buffer *message, u64 field, u32 text)
+{
+    put_number(message, field, string_id(writer, profile_text(writer->profile, text)));
+}
+
+static void write_type(struct writer *writer, const char *name, const char *unit)
+{
+    put_number(&writer->message, TYPE_NAME, string_id(writer, name));
+    put_number(&writer->message, TYPE_UNIT, string_id(writer, text_equals(unit, NANOSECONDS) ? "nanoseconds" : unit));
+    put_part(&writer->file, PPROF_SAMPLE_TYPE, &writer->message);
+}
+
+static void write_types(struct writer *writer, u32 first)
+{
+    const struct profile *profile = writer->profile;
+    vector_push(&writer->metrics, first);
+    EACH_ROW (metric, &profile->metrics)
+        if (ROW_ID(metric, &profile->metrics) != first && (metric->flags & METRIC_HAS_STACKS) &&
+            !(metric->flags & METRIC_OF_CENTRES))
+            vector_push(&writer->metrics, ROW_ID(metric, &profile->metrics));
+    writer->adds_counts = profile->metrics.items[first].kind == METRIC_SAMPLED;
+    VECTOR_EACH (id, &writer->metrics) {
+        const char *name = profile_text(profile, profile->metrics.items[*id].name);
+        write_type(writer, name, profile_text(profile, profile->metrics.items[*id].unit));
+        writer->adds_counts &= !text_equals(name, "samples");
+    }
+    if (writer->adds_counts)
+        write_type(writer, "samples", "count");
+    put_text(writer, &writer->file, PPROF_DEFAULT_TYPE, profile->metrics.items[first].name);
+}
+
+static void put_label(struct writer *writer, const char *key, const char *text, u64 number)
+{
+    if (!*text && !number)
+        return;
+    put_number(&writer->part, LABEL_KEY, string_id(writer, key));
+    put_number(&writer->part, *text ? LABEL_TEXT : LABEL_NUMBER, *text ? string_id(writer, text) : number);
+    put_part(&writer->message, SAMPLE_LABEL, &writer->part);
+}
+
+static void write_sample(struct writer *writer, const struct sample *sample, const u64 *values)
+{
+    const struct profile *profile = writer->profile;
+    for (u32 node = sample->node ?: sample->centre; node; node = profile->nodes.items[node].parent) {
+        buffer_add_varint(&writer->part, profile->nodes.items[node].location);
+        writer->uses_location[profile->nodes.items[node].location] = true;
+    }
+    put_part(&writer->message, SAMPLE_LOCATION, &writer->part);
+    for (size_t i = 0; i < writer->metrics.count + writer->adds_counts; i++)
+        buffer_add_varint(&writer->part, values[i]);
+    put_part(&writer->message, SAMPLE_VALUE, &writer->part);
+    const struct context *context = &profile->contexts.items[sample->context];
+    const struct entity *entities = profile->entities.items;
+    put_label(writer, "process", profile_text(profile, entities[context->process].name), 0);
+    put_label(writer, "pid", "", entities[context->process].number);
+    put_label(writer, "thread", profile_text(profile, entities[context->thread].name), 0);
+    put_label(writer, "tid", "", entities[context->thread].number);
+    put_label(writer, "fiber", profile_text(profile, entities[context->fiber].name), 0);
+    for (const struct label *label = &profile->labels.items[context->labels]; label != profile->labels.items;
+         label = &profile->labels.items[label->previous])
+        put_label(writer, profile_text(profile, label->key), profile_text(profile, label->value), 0);
+    put_part(&writer->file, PPROF_SAMPLE, &writer->message);
+}
+
+/* One for each stack and context. */
+static void write_samples(struct writer *writer)
+{
+    size_t width = writer->metrics.count + 1;
+    SCOPED_FREE u32 *columns = NEW_ARRAY(u32, writer->profile->metrics.count);
+    for (u32 i = 0; i < writer->metrics.count; i++)
+        columns[writer->metrics.items[i]] = i + 1;
+    SCOPED(map_deinit) struct map places = {0};
+    SCOPED(vector_deinit) VECTOR(struct sample) firsts = {0};
+    SCOPED(vector_deinit) VECTOR(u64) values = {0};
+    EACH_SAMPLE (sample, &writer->profile->samples) {
+        u64 key = pair_key(sample->node ?: sample->centre, sample->context), place = map_get(&places, key);
+        if (!columns[sample->metric])
+            continue;
+        if (!place) {
+            vector_push(&firsts, *sample);
+            map_put(&places, key, place = firsts.count);
+            for (size_t i = 0; i < width; i++)
+                vector_push(&values, 0);
+        }
+        values.items[(place - 1) * width + columns[sample->metric] - 1] += sample->value;
+        values.items[place * width - 1] += columns[sample->metric] == 1 ? sample->count : 0;
+    }
+    for (size_t i = 0; i < firsts.count; i++)
+        write_sample(writer, &firsts.items[i], values.items + i * width);
+}
+
+static void write_code(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    struct buffer *message = &writer->message;
+    EACH_ROW (module, &profile->modules) {
+        put_number(message, PPROF_ID, ROW_ID(module, &profile->modules));
+        put_number(message, MAPPING_LIMIT, INT64_MAX);
+        put_text(writer, message, MAPPING_FILE, module->path);
+        put_text(writer, message, MAPPING_BUILD_ID, module->build_id);
+        put_number(message, MAPPING_HAS_FUNCTIONS, true);
+        put_part(&writer->file, PPROF_MAPPING, message);
+    }
+    EACH_ROW (location, &profile->locations) {
+        if (!writer->uses_location[ROW_ID(location, &profile->locations)])
+            continue;
+        put_number(message, PPROF_ID, ROW_ID(location, &profile->locations));
+        put_number(message, LOCATION_MAPPING, location->module);
+        put_number(message, LOCATION_ADDRESS, location->address);
+        for (u32 frame = location->frame; frame; frame = profile->frames.items[frame].caller) {
+            put_number(&writer->part, LINE_FUNCTION, profile->frames.items[frame].function);
+            put_number(&writer->part, LINE_NUMBER, profile->frames.items[frame].line);
+            put_part(message, LOCATION_LINE, &writer->part);
+        }
+        put_part(&writer->file, PPROF_LOCATION, message);
+    }
+    EACH_ROW (function, &profile->functions) {
+        put_number(message, PPROF_ID, ROW_ID(function, &profile->functions));
+        put_text(writer, message, FUNCTION_NAME, function->name);
+        put_text(writer, message, FUNCTION_FILE, function->file);
+        put_number(message, FUNCTION_LINE, function->line);
+        put_part(&writer->file, PPROF_FUNCTION, message);
+    }
+}
+
+void pprof_write(const struct profile *profile, u32 first, struct buffer *output)
+{
+    SCOPED_FREE bool *uses_location = NEW_ARRAY(bool, profile->locations.count);
+    struct writer writer = {profile, .uses_location = uses_location};
+    string_id(&writer, "");
+    write_types(&writer, first);
+    write_samples(&writer);
+    write_code(&writer);
+    u64 duration = 0;
+    EACH_ROW (run, &profile->runs)
+        duration += run->duration;
+    put_number(&writer.file, PPROF_TIME, vector_last(&profile->runs)->started);
+    put_number(&writer.file, PPROF_DURATION, duration);
+    buffer_add(&writer.file, writer.strings.bytes, writer.strings.size);
+    buffer_add_gzipped(output, &writer.file);
+    buffer_deinit(&writer.file);
+    buffer_deinit(&writer.message);
+    buffer_deinit(&writer.part);
+    buffer_deinit(&writer.strings);
+    map_deinit(&writer.string_ids);
+    vector_deinit(&writer.metrics);
+}

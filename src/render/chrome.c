@@ -1,0 +1,142 @@
+/* Chrome's trace events, for Perfetto: stacks as slices over time, with a runtime's spans, marks and gauges. */
+#include "analysis/histories.h"
+#include "base/text.h"
+#include "render/data_report.h"
+
+/* Above any real thread's number. */
+enum { FIRST_MADE_UP_TRACK = 1 << 23 };
+
+struct writer {
+    struct json json;
+    const struct profile *profile;
+    struct map event_tracks, processes, numbers_taken;
+    u64 made_up_tracks;
+};
+
+struct track {
+    u64 pid, tid;
+};
+
+static void begin_event(struct writer *writer, const char *phase, const char *name, struct track track, u64 time)
+{
+    json_begin_object(&writer->json, NULL);
+    json_text(&writer->json, "ph", phase);
+    json_text(&writer->json, "name", name);
+    json_number(&writer->json, "pid", track.pid);
+    json_number(&writer->json, "tid", track.tid);
+    json_decimal(&writer->json, "ts", (double)time / NS_PER_US);
+}
+
+static void write_name(struct writer *writer, const char *what, struct track track, const char *name)
+{
+    begin_event(writer, "M", what, track, 0);
+    json_begin_object(&writer->json, "args");
+    json_text(&writer->json, "name", name);
+    json_end_object(&writer->json);
+    json_end_object(&writer->json);
+}
+
+/* Slices on one track must nest, so no two share a number. */
+static struct track add_track(struct writer *writer, u32 process, u32 tid, const char *name)
+{
+    const struct entity *entity = &writer->profile->entities.items[process];
+    struct track track = {entity->number ?: FIRST_MADE_UP_TRACK, tid && !map_get(&writer->numbers_taken, tid)
+                                                                     ? tid
+                                                                     : FIRST_MADE_UP_TRACK + ++writer->made_up_tracks};
+    map_put(&writer->numbers_taken, tid, 1);
+    if (entity->name && !map_get(&writer->processes, process))
+        write_name(writer, "process_name", track, profile_text(writer->profile, entity->name));
+    map_put(&writer->processes, process, 1);
+    write_name(writer, "thread_name", track, name);
+    return track;
+}
+
+static void change_stack(struct writer *writer, const struct histories *histories, struct track track, u64 time,
+                         u32 *open, u32 wanted)
+{
+    const struct function_stack *stacks = histories->stacks.items;
+    SCOPED(vector_deinit) id_vector path = {0};
+    if (*open != wanted)
+        histories_path(histories, wanted, &path);
+    for (;
+         *open != wanted && *open && (stacks[*open].depth > path.count || path.items[stacks[*open].depth - 1] != *open);
+         *open = stacks[*open].parent) {
+        begin_event(writer, "E", profile_function_name(writer->profile, stacks[*open].function), track, time);
+        json_end_object(&writer->json);
+    }
+    for (size_t depth = stacks[*open].depth; depth < path.count; depth++) {
+        *open = path.items[depth];
+        begin_event(writer, "B", profile_function_name(writer->profile, stacks[*open].function), track, time);
+        json_text(&writer->json, "cat", category_name(stacks[*open].category));
+        json_end_object(&writer->json);
+    }
+}
+
+/* Each sample lasts as long as it weighs, so that totals are right. It is moved only to close a small gap. */
+static void write_thread(struct writer *writer, const struct histories *histories, const struct history *history)
+{
+    const struct entity *thread = &writer->profile->entities.items[history->thread];
+    struct track track = add_track(writer, history->process, thread->number,
+                                   thread->name ? profile_text(writer->profile, thread->name) : "samples");
+    u64 clock = 0;
+    u32 open = 0;
+    VECTOR_EACH (moment, &history->moments) {
+        if (histories->is_time && excess(moment->start, clock) > moment->value) {
+            change_stack(writer, histories, track, clock, &open, 0);
+            clock = moment->start;
+        }
+        change_stack(writer, histories, track, clock, &open, moment->stack);
+        clock += moment->value * (histories->is_time ? 1 : NS_PER_US);
+    }
+    change_stack(writer, histories, track, clock, &open, 0);
+}
+
+/* Spans of one name and owner get a track. */
+static void write_event(struct writer *writer, const struct event *event)
+{
+    static const char *const phases[] = {[EVENT_SPAN] = "X", [EVENT_MARK] = "i", [EVENT_GAUGE] = "C"};
+    const struct profile *profile = writer->profile;
+    const struct context *context = &profile->contexts.items[event->context];
+    const char *name = profile_text(profile, event->name), *detail = profile_text(profile, event->detail);
+    u32 owner = context->capability ?: context->thread ?: context->process;
+    struct track track = {profile->entities.items[context->process].number ?: FIRST_MADE_UP_TRACK,
+                          map_get(&writer->event_tracks, pair_key(owner, event->name))};
+    if (!track.tid && event->kind != EVENT_GAUGE) {
+        SCOPED_FREE char *whose = owner != context->process ? entity_name(profile, owner) : NULL;
+        SCOPED_FREE char *title = format_text("%s%s%s", whose ?: "", whose ? ": " : "", name);
+        track = add_track(writer, context->process, 0, title);
+        map_put(&writer->event_tracks, pair_key(owner, event->name), track.tid);
+    }
+    begin_event(writer, phases[event->kind], name, track, event->time);
+    if (event->kind == EVENT_SPAN)
+        json_decimal(&writer->json, "dur", (double)event->length / NS_PER_US);
+    json_begin_object(&writer->json, "args");
+    if (event->kind == EVENT_GAUGE) {
+        json_number(&writer->json, *detail ? detail : "value", event->value);
+    } else {
+        SCOPED_FREE char *fiber = context->fiber ? entity_name(profile, context->fiber) : NULL;
+        json_known_text(&writer->json, "detail", detail);
+        json_known_text(&writer->json, "fiber", fiber);
+    }
+    json_end_object(&writer->json);
+    json_end_object(&writer->json);
+}
+
+void write_chrome(const struct overview *overview, FILE *file)
+{
+    struct writer writer = {{.file = file}, overview->profile};
+    SCOPED(histories_deinit) struct histories histories;
+    histories_init(&histories, &overview->selected);
+    json_begin_object(&writer.json, NULL);
+    json_begin_array(&writer.json, "traceEvents");
+    VECTOR_EACH (history, &histories.threads)
+        write_thread(&writer, &histories, history);
+    EACH_EVENT (event, &overview->profile->events)
+        if (selected_keeps_event(&overview->selected, event))
+            write_event(&writer, event);
+    json_end_array(&writer.json);
+    json_end_object(&writer.json);
+    map_deinit(&writer.event_tracks);
+    map_deinit(&writer.processes);
+    map_deinit(&writer.numbers_taken);
+}
