@@ -41,6 +41,11 @@ static inline u64 monotonic_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
+static inline u64 unix_time(struct timespec time)
+{
+    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
+}
+
 static inline struct timespec timespec_of(u64 ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};

@@ -69,6 +69,7 @@ static void write_parts(const struct iovec *parts, size_t count)
         for (size_t i = 0; i < part->iov_len; i++) {
             if (batch.size == sizeof batch.bytes)
                 flush_batch();
+            /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it cannot follow a struct read as bytes. */
             batch.bytes[batch.size++] = ((const char *)part->iov_base)[i];
         }
     }

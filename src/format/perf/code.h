@@ -17,7 +17,7 @@ struct perf_file_identity {
 struct perf_code {
     struct builder *builder;
     const struct perf_file *file;
-    struct timespec written; /* when the perf.data was */
+    u64 ended; /* the latest Unix time at which the recording can have */
     struct map objects;
     bool matched_by_inode;
 };

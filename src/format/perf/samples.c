@@ -1,4 +1,5 @@
 /* Turns the records of a perf.data into samples with stacks. */
+#include "base/os.h"
 #include "base/text.h"
 #include "format/perf/tasks.h"
 #include "model/event_names.h"
@@ -256,14 +257,22 @@ static void add_notes(struct reader *reader, const char *name)
                      "perf gave no build id for some files. Those were matched by machine, inode and age.");
 }
 
+/* A pipe has no age, but perf's clock runs from the machine's start. */
+static u64 latest_end(const struct input *input, const struct perf_file *file)
+{
+    struct stat status;
+    if (!fstat(input->descriptor, &status) && S_ISREG(status.st_mode))
+        return unix_time(status.st_mtim);
+    return clock_ns(CLOCK_REALTIME) - monotonic_ns() + (file->records.count ? vector_last(&file->records)->time : 0);
+}
+
 static struct error *read_perf_data(struct input *input, const struct load_options *options, struct builder *builder)
 {
     (void)options;
     SCOPED(reader_deinit) struct reader reader = {{visit_frame}, builder};
     TRY(perf_file_read(input, builder, &reader.file));
-    struct stat status = {0};
-    fstat(input->descriptor, &status);
-    reader.code = (struct perf_code){builder, &reader.file, status.st_mtim};
+
+    reader.code = (struct perf_code){builder, &reader.file, latest_end(input, &reader.file)};
     reader.tasks.code = &reader.code;
     add_metrics(&reader);
     /* Newer perfs tell of each loss twice: when it happens, and in a sum for each event. */

@@ -7,9 +7,9 @@
 __thread struct thread *spent_own_thread;
 static __thread bool has_no_slot;
 static pthread_key_t ending;
-static struct {
+static union {
     struct edge_index index;
-    struct edge edge;
+    char with_one_edge[sizeof(struct edge_index) + sizeof(struct edge)];
 } empty;
 
 void spent_thread_log(struct thread *thread, uint64_t sign)

@@ -1,0 +1,176 @@
+"""Other tools' files, in and out, and diff. The files are made by the real tools."""
+import collections
+import gzip
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import PROFILE, SHORT, SPLIT, Stacks, about, need, program, record, report, row_shares, run, said, spent
+
+FOLDED = "main;parse (fast) [x];lex 30\nmain;write;sys_write_[k] 10\n"
+
+
+def perf_record(*options, command=None):
+    need("perf")
+    return subprocess.run(["perf", "--buildid-dir", Path(".debug").resolve(), "record", "-q", "--no-bpf-event", "-F",
+                           "999", "-o", "perf.data", *map(str, options), "--", command or program("split.c", SHORT)],
+                          stdout=subprocess.PIPE, check=True).stdout
+
+
+def export(kind, *options):
+    run(spent(), "export", "--format", kind, "-o", kind, *options)
+    return kind
+
+
+def selfs(answer):
+    totals = collections.Counter()
+    for row in answer["rows"]:
+        totals[row["name"]] += row["self"]
+    return +totals
+
+
+@pytest.mark.parametrize("options", [(), ("-z",), ("--buildid-mmap",)])
+def test_perf_data_is_unwound(options):
+    perf_record("-e", "cpu-clock", "--call-graph", "dwarf", *options)
+    Stacks("perf.data").check({f"main;.*{name}": share for name, share in SPLIT.items()}, whole=95)
+
+
+def test_perf_data_from_a_pipe():
+    Path("quiet").write_text(f"#!/bin/sh\nexec {program('split.c', SHORT)} >/dev/null\n")
+    os.chmod("quiet", 0o755)
+    data = perf_record("-e", "cpu-clock", "--call-graph", "dwarf", "-o", "-", command="./quiet")
+    done = subprocess.run([spent(), "report", "--json", "-"], input=gzip.compress(data), capture_output=True)
+    assert row_shares(json.loads(done.stdout))["work_50"] == about(50)
+
+
+@pytest.mark.parametrize("fields", [(), ("--header",), ("-G",), ("-F", "+pid,+srcline"), ("--no-demangle",)])
+def test_perf_script_agrees_with_perf_data(fields):
+    perf_record("-e", "cpu-clock", "-e", "page-faults", "-g",
+                command=program("split.c", SHORT, "-fno-omit-frame-pointer"))
+    Path("script").write_text(run("perf", "script", *fields).stdout)
+    data, text = report("perf.data"), report("script", "--metric", "cpu-clock")
+    assert [metric["name"] for metric in data["metrics"]] == ["cpu-clock", "page-faults"]
+    assert sorted(map(str, data["metrics"])) == sorted(map(str, text["metrics"]))
+    assert selfs(data)["work_50"] == selfs(text)["work_50"] > 0
+
+
+def test_a_rebuilt_program_lends_no_names_but_perfs_cache_does():
+    shutil.copy(program("split.c", SHORT), "app")
+    perf_record("-e", "cpu-clock", command="./app")
+    os.unlink("app")
+    shutil.copy(program("lines.c"), "app")
+    assert report("perf.data")["rows"][0]["name"] == "app"
+    cached = run(spent(), "report", "perf.data", env={"HOME": os.getcwd()})
+    assert "work_50" in cached.stdout
+
+
+def test_a_cut_perf_data_gives_its_good_part():
+    perf_record("-e", "cpu-clock", "--call-graph", "dwarf")
+    whole = Path("perf.data").read_bytes()
+    Path("cut").write_bytes(whole[:len(whole) // 2])
+    answer = report("cut")
+    assert 0 < answer["total"] < report("perf.data")["total"] and re.search(r"at byte \d+", answer["warnings"][0])
+
+
+@pytest.mark.parametrize("save", [
+    lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"), lambda text: text.encode("utf-16"),
+    lambda text: gzip.compress(text.encode()), lambda text: f"# made by 3\n\n{text}\n\n".encode(),
+    lambda text: text.rstrip().encode()])
+def test_folded_stacks_as_people_save_them(save):
+    Path("saved").write_bytes(save(FOLDED))
+    assert run(spent(), "export", "saved", "--format", "folded").stdout == FOLDED
+
+
+def test_bad_folded_stacks_are_not_misread():
+    Path("bad").write_text(FOLDED + "main;lost\nmain 3\n")
+    assert "line 3" in said(run(spent(), "report", "bad", status=1))
+    Path("fractions").write_text("a 0.25\nb 0.75\n")
+    assert row_shares(report("fractions")) == {"a": 25, "b": 75}
+
+
+@pytest.mark.parametrize("content, name", [(b'{"traceEvents": []}', "Chrome trace"), (b"FLR\0\0\2", "Flight Recorder"),
+                                           (b"2ELIFREP\0", "big-endian")])
+def test_a_known_format_is_named(content, name):
+    Path("file").write_bytes(content)
+    assert name in said(run(spent(), "report", "file", status=1))
+
+
+def test_a_cpuprofile_from_node():
+    need("node")
+    run("node", "--cpu-prof", "--cpu-prof-name=it", "-e",
+        "function busy() { let x = 0; for (let i = 0; i < 3e8; i++) x ^= i * i; return x } busy()")
+    answer = report("it")
+    assert answer["metrics"][0]["samples"] == len(json.loads(Path("it").read_text())["samples"])
+    assert answer["rows"][0]["name"] == "busy"
+
+
+def test_pprof_there_and_back(tmp_path):
+    need("go")
+    record(program("inline.c"))
+    own = report()
+    top = run("go", "tool", "pprof", "-top", "-unit=ns", "-symbolize=none", "./" + export("pprof"),
+              env=os.environ | {"HOME": str(tmp_path)}).stdout
+    assert f"of {own['total']}ns total" in top and f"{own['rows'][0]['self']}ns" in top and "(inline)" in top
+    run("go", "tool", "pprof", "-proto", "-output", "theirs", "-symbolize=none", "./pprof",
+        env=os.environ | {"HOME": str(tmp_path)})
+    assert selfs(report("theirs")) == selfs(own) and report("theirs")["metrics"][0] == own["metrics"][0]
+    assert report("theirs", "--by", "thread")["rows"][0]["name"] == "inline"
+    assert report("theirs", "--label", "reason=.")["total"] == report("--label", "reason=.")["total"] < own["total"]
+
+
+def test_the_exports_for_viewers_keep_the_totals():
+    record(program("split.c", SHORT))
+    own = report()
+    scope = json.loads(Path(export("speedscope")).read_text())
+    found = collections.Counter()
+    for thread in scope["profiles"]:
+        for stack, weight in zip(thread["samples"], thread["weights"]):
+            found[scope["shared"]["frames"][stack[-1]]["name"]] += weight
+    assert found == selfs(own)
+
+    gecko = json.loads(Path(export("firefox")).read_text())
+    count = sum(len(thread["samples"]["data"]) for thread in gecko["threads"])
+    assert count * gecko["meta"]["interval"] * 1e6 == pytest.approx(own["total"], rel=0.01)
+
+    events = json.loads(Path(export("chrome")).read_text())["traceEvents"]
+    time = sum(event["ts"] * (1 if event["ph"] == "E" else -1) for event in events if event["name"] == "work_50")
+    assert 1000 * time == pytest.approx(next(row["total"] for row in own["rows"] if row["name"] == "work_50"))
+
+
+def test_a_selection_as_a_file_of_its_own():
+    record(program("split.c", SHORT))
+    assert selfs(report(export("spent", "--focus", "work_30"))) == selfs(report("--focus", "work_30"))
+
+
+def test_merging_keeps_unlike_metrics_apart():
+    record(program("split.c", SHORT))
+    Path("a").write_text(FOLDED)
+    Path("b").write_text("a 0.5\n")
+    merged = report(PROFILE, "a", export("pprof"), "b")
+    assert merged["total"] == 2 * report()["total"] and "--metric" in " ".join(merged["notes"])
+    assert report("a", "b", "--metric", "samples/millionths")["total"] == 500_000
+
+
+def test_diff_tells_changes_from_noise():
+    Path("a").write_text("main;f 1000\nmain;g 1000\nmain;gone 2\n")
+    Path("b").write_text("main;f 1030\nother;g 1500\n")
+    rows = json.loads(run(spent(), "diff", "a", "b", "--json").stdout)["rows"]
+    assert [tuple(row.values()) for row in rows] == [("g", 1000, 1500, True), ("f", 1000, 1030, False),
+                                                     ("gone", 2, 0, False)]
+    assert "~+30" in run(spent(), "diff", "a", "b", "--fail-above", 10, status=3).stdout
+    run(spent(), "diff", "a", "b", "--fail-above", 30)
+    run(spent(), "diff", "b", "a", "--fail-above", 0)
+    run(spent(), "diff", "a", "b", "--fail-above", 0, "--focus", "^f$")
+
+
+def test_diff_shows_changed_counts():
+    for name, calls in (("a", 3), ("b", 5)):
+        Path(name).write_text(f"events: Ir\nfn=main\n1 1\ncfn=f\ncalls={calls} 1\n1 7\nfn=f\n1 7\n")
+    assert "3 -> 5" in run(spent(), "diff", "a", "b").stdout
+    Path("c").write_text(FOLDED)
+    assert "no metric 'Ir'" in said(run(spent(), "diff", "a", "c", status=1))
