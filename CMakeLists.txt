@@ -39,6 +39,17 @@ add_library(core STATIC ${CORE_SOURCES})
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${ZYDIS} Threads::Threads ${CMAKE_DL_LIBS} m)
 
+# The viewer's modules become one script, so that building needs no node. main.js comes last, since it starts the page.
+file(GLOB VIEWER_MODULES CONFIGURE_DEPENDS viewer/src/*.js)
+list(FILTER VIEWER_MODULES EXCLUDE REGEX "/main\\.js$")
+list(APPEND VIEWER_MODULES ${CMAKE_SOURCE_DIR}/viewer/src/main.js)
+add_custom_command(OUTPUT viewer.js viewer.css DEPENDS ${VIEWER_MODULES} viewer/src/style.css VERBATIM
+                   COMMAND sed -e "/^import /d" -e "s/^export //" ${VIEWER_MODULES} > viewer.js
+                   COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/viewer/src/style.css viewer.css)
+target_sources(core PRIVATE ${CMAKE_BINARY_DIR}/viewer.js)
+set_source_files_properties(src/render/page.c PROPERTIES OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/viewer.js
+                            COMPILE_DEFINITIONS VIEWER_FOLDER="${CMAKE_BINARY_DIR}")
+
 add_executable(spent src/cli/main.c)
 target_link_libraries(spent PRIVATE core)
 install(TARGETS spent)

@@ -20,7 +20,7 @@ packages:
 	@scripts/install-packages build
 
 demo: packages all
-	cd $(BUILD) && ./spent -- ./wordcount
+	cd $(BUILD) && ./spent -- ./wordcount && ./spent view
 
 test:
 	@scripts/install-packages build test

@@ -15,8 +15,7 @@ static u32 child_stack(struct histories *histories, struct map *children, u32 pa
     return child;
 }
 
-/* By node; the caller frees it. What has no stack gets one of function 0. */
-static u32 *expand_nodes(struct histories *histories, const struct selected *selected)
+u32 *histories_expand(struct histories *histories, const struct selected *selected, const u32 *places)
 {
     const struct profile *profile = selected->profile;
     u32 *stacks = NEW_ARRAY(u32, profile->nodes.count);
@@ -27,7 +26,8 @@ static u32 *expand_nodes(struct histories *histories, const struct selected *sel
         u32 id = ROW_ID(node, &profile->nodes);
         for (u32 frame = profile->locations.items[node->location].frame; frame;
              frame = profile->frames.items[frame].caller)
-            vector_push(&inlined, profile->frames.items[frame].function);
+            vector_push(&inlined,
+                        places ? places[profile->frames.items[frame].function] : profile->frames.items[frame].function);
         for (stacks[id] = stacks[node->parent]; inlined.count;)
             stacks[id] = child_stack(histories, &children, stacks[id], inlined.items[--inlined.count],
                                      selected->categories[id].category);
@@ -47,7 +47,7 @@ void histories_init(struct histories *histories, const struct selected *selected
     const struct profile *profile = selected->profile;
     *histories = (struct histories){
         .is_time = text_equals(profile_text(profile, profile->metrics.items[selected->metric].unit), NANOSECONDS)};
-    SCOPED_FREE u32 *stacks = expand_nodes(histories, selected);
+    SCOPED_FREE u32 *stacks = histories_expand(histories, selected, NULL);
     SCOPED(map_deinit) struct map places = {0};
     EACH_SAMPLE (sample, &profile->samples) {
         if (sample->metric != selected->metric || !sample->value || !selected_keeps(selected, sample))

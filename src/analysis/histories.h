@@ -25,3 +25,7 @@ void histories_init(struct histories *histories, const struct selected *selected
 void histories_deinit(struct histories *histories);
 /* Sets `path` to the stacks from the root down to this one. */
 void histories_path(const struct histories *histories, u32 stack, id_vector *path);
+
+/* Fills only `stacks`. Returns the stack of each node, which the caller frees. `places`, unless NULL, renumbers the
+ * functions. What has no stack gets one of function 0. */
+u32 *histories_expand(struct histories *histories, const struct selected *selected, const u32 *places);

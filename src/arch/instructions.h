@@ -32,6 +32,8 @@ struct instruction {
 
 /* False for what is no instruction, or is cut by `size`. */
 bool arch_decode(const u8 *code, size_t size, u64 address, struct instruction *instruction);
+/* In Intel's syntax. It must decode. */
+void arch_disassemble(const u8 *code, size_t size, u64 address, char *text, size_t room);
 /* Whether code reads the flags that it is entered with. Compiled functions never do. */
 bool arch_reads_flags(const u8 *code, size_t size);
 /* Whether it is the code that a signal handler returns to. */

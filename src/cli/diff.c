@@ -2,6 +2,7 @@
 #include "cli/reading.h"
 #include "cli/verb.h"
 #include "render/diff_report.h"
+#include "render/page.h"
 
 enum { STATUS_ROSE = 3, USUAL_ROWS = 20 };
 
@@ -10,7 +11,7 @@ static const struct option_spec diff_options[] = {
     KEY_OPTION,
     {"limit", 'n', "ROWS", "show this many rows (default: 20), or all for 0"},
     {"json", 0, NULL, "write all rows as JSON"},
-    {"output", 'o', "OUT", "write to OUT instead of standard output"},
+    {"output", 'o', "PAGE.html", "write a page with a differential flame graph, or with --json write that there"},
     HELP_OPTION,
     {0},
 };
@@ -39,6 +40,28 @@ static struct error *open_both(const struct arguments *arguments, struct reading
     return NULL;
 }
 
+/* Makes one profile of the two, with a metric for each. */
+static struct error *write_comparison_page(struct reading *before, struct reading *after, FILE *file)
+{
+    SCOPED(reading_deinit) struct reading both = {0};
+    profile_init(&both.profile);
+    SCOPED(builder_deinit) struct builder joining;
+    builder_init(&joining, &both.profile);
+    for (size_t i = 0; i < 2; i++) {
+        struct reading *side = i ? after : before;
+        selected_apply(&side->overview.selected, &side->profile);
+        SCOPED(builder_deinit) struct builder builder;
+        builder_init(&builder, &side->profile);
+        side->profile.metrics.items[side->overview.selected.metric].name =
+            builder_text(&builder, i ? AFTER_METRIC : BEFORE_METRIC);
+        builder_merge(&joining, &side->profile);
+    }
+    TRY(profile_validate(&both.profile));
+    TRY(overview_init(&both.overview, &both.profile, &(struct selection){.metric = AFTER_METRIC}));
+    write_page(&(struct page){&both.overview, .is_comparison = true}, file);
+    return NULL;
+}
+
 static struct error *run_diff(const struct arguments *arguments, int *status)
 {
     const char *limit = arguments_value(arguments, "fail-above"), *path = arguments_value(arguments, "output");
@@ -60,8 +83,11 @@ static struct error *run_diff(const struct arguments *arguments, int *status)
     FILE *file;
     TRY(open_result(path, &file));
     struct terminal terminal = terminal_for(file);
+    struct error *error = NULL;
     if (arguments_value(arguments, "json"))
         write_comparison_json(&comparison, file);
+    else if (path && !text_equals(path, "-"))
+        error = write_comparison_page(&before, &after, file);
     else
         print_comparison(&comparison, most_rows, &terminal);
     const struct change *total = &comparison.total;
@@ -71,7 +97,7 @@ static struct error *run_diff(const struct arguments *arguments, int *status)
         print_notice(message);
         *status = STATUS_ROSE;
     }
-    return close_result(path, file);
+    return error_first_of(error, close_result(path, file));
 }
 
 const struct verb diff_verb = {

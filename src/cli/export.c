@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static const struct option_spec export_options[] = {
-    {"format", 0, "FORMAT", "folded, pprof, callgrind, speedscope, firefox, chrome (for Perfetto), dot or spent"},
+    {"format", 0, "FORMAT", "folded, pprof, callgrind, speedscope, firefox, chrome (for Perfetto), svg, dot or spent"},
     {"output", 'o', "OUT", "write to OUT instead of standard output"},
     KEY_OPTION,
 
@@ -45,6 +45,7 @@ static const struct format {
     {"speedscope", .write_samples = write_speedscope, .needs_stacks = true},
     {"firefox", .write_samples = write_firefox, .needs_stacks = true},
     {"chrome", .write_samples = write_chrome, .needs_stacks = true},
+    {"svg", write_svg, .needs_stacks = true, .takes_key = true},
     {"dot", write_dot, .takes_key = true},
     {"spent", .pack = pack_spent},
 };

@@ -8,8 +8,8 @@
 #include "cli/verb.h"
 #include "render/terminal.h"
 
-static const struct verb *const verbs[] = {&record_verb, &report_verb, &export_verb, &diff_verb,
-                                           &stat_verb,   &scale_verb,  &doctor_verb};
+static const struct verb *const verbs[] = {&record_verb, &report_verb, &annotate_verb, &view_verb,  &export_verb,
+                                           &diff_verb,   &stat_verb,   &scale_verb,    &doctor_verb};
 
 /* The nameless verb for any other word. */
 static const struct verb *find_verb(const char *name)

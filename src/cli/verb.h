@@ -21,7 +21,8 @@ struct verb {
 
 /* `spent -- COMMAND`, which has no name. */
 extern const struct verb profile_verb;
-extern const struct verb record_verb, report_verb, export_verb, diff_verb, stat_verb, scale_verb, doctor_verb;
+extern const struct verb record_verb, report_verb, export_verb, annotate_verb, view_verb, diff_verb, stat_verb,
+    scale_verb, doctor_verb;
 
 #define HELP_OPTION                                                                                                    \
     {                                                                                                                  \

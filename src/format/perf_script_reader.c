@@ -48,12 +48,12 @@ static char *next_word(char *word)
 
 static bool is_made_of(const char *word, const char *characters)
 {
-    return *word && strspn(word, characters) == word_length(word);
+    return word && *word && strspn(word, characters) == word_length(word);
 }
 
 static bool is_time(const char *word)
 {
-    return isdigit((u8)*word) && is_made_of(word, DIGITS ".:") && word[word_length(word) - 1] == ':' &&
+    return is_made_of(word, DIGITS ".:") && isdigit((u8)*word) && word[word_length(word) - 1] == ':' &&
            word[strspn(word, DIGITS)] == '.';
 }
 
@@ -75,7 +75,7 @@ static bool is_event(const char *word)
 static char *find_thread(char *line)
 {
     for (char *word = next_word(line); *word; word = next_word(word))
-        if (after_thread(word) && is_time(after_thread(word)))
+        if (is_time(after_thread(word)))
             return word;
     for (char *word = next_word(line); *word; word = next_word(word)) {
         char *rest = after_thread(word);

@@ -125,10 +125,11 @@ static void write_samples(struct writer *writer)
         u64 key = pair_key(sample->node ?: sample->centre, sample->context), place = map_get(&places, key);
         if (!columns[sample->metric])
             continue;
-        if (!place) {
+        if (!place || !values.count) {
             vector_push(&firsts, *sample);
             map_put(&places, key, place = firsts.count);
-            for (size_t i = 0; i < width; i++)
+            vector_push(&values, 0);
+            for (size_t i = 1; i < width; i++)
                 vector_push(&values, 0);
         }
         values.items[(place - 1) * width + columns[sample->metric] - 1] += sample->value;

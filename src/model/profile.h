@@ -67,6 +67,7 @@ struct profile {
     VECTOR(struct code) code;
     VECTOR(struct category_rule) category_rules;
     VECTOR(struct fact) facts;
+    VECTOR(struct source) sources;
     struct sample_store samples, events;
 };
 

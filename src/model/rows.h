@@ -182,6 +182,13 @@ struct code {
     u32 bytes; /* in the string table */
 };
 
+/* A source file of hot code, as it was when that ran. */
+struct source {
+    u64 size; /* 0 if the file was newer than the program already */
+    u32 path;
+    u32 checksum; /* CRC-32 */
+};
+
 /* Puts functions in a category: those whose name matches, or the one at a location. */
 struct category_rule {
     u32 category, pattern, location;

@@ -77,6 +77,8 @@ const struct table_schema table_schemas[TABLE_COUNT] = {
         MAY_REFER(category_rule, location, TABLE_LOCATIONS)}},
     [TABLE_FACTS] = {ROWS(fact, facts), .number = 20, .columns = {
         TEXT(fact, name), NUMBER(fact, value), TEXT(fact, text)}},
+    [TABLE_SOURCES] = {ROWS(source, sources), .number = 22, .interned = true, .columns = {
+        TEXT(source, path), NUMBER(source, checksum), NUMBER(source, size)}},
     [TABLE_SAMPLES] = {ROWS(sample, samples), .number = 15, .columns = {
         NUMBER(sample, time), MAY_REFER(sample, context, TABLE_CONTEXTS), MAY_REFER(sample, node, TABLE_NODES),
         MAY_REFER(sample, centre, TABLE_NODES), REFERS(sample, metric, TABLE_METRICS), NUMBER(sample, value),

@@ -23,6 +23,7 @@ void collector_destroy(struct collector *collector)
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         vector_deinit(&collector->unnamed[lane].locations);
     image_catalog_deinit(&collector->images);
+    map_deinit(&collector->leaf_samples);
     vector_deinit(&collector->pauses.toggles);
     haskell_threads_deinit(&collector->haskell);
     builder_deinit(&collector->builder);
@@ -129,6 +130,9 @@ void collector_add(struct collector *collector, struct observation observation, 
     };
     builder_sample(&collector->builder, &sample);
     collector->sample_count += observation.metric == collector->cpu_metric ? sample.count : 0;
+    u32 leaf = collector->profile.nodes.items[stack.node].location;
+    if (observation.metric == collector->cpu_metric && sample.count)
+        map_put(&collector->leaf_samples, leaf, map_get(&collector->leaf_samples, leaf) + sample.count);
 }
 
 static void add_mapping(struct collector *collector, u32 process, struct region *region)

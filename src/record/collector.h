@@ -35,6 +35,7 @@ struct collector {
     u64 origin;                  /* time 0 of the profile */
     u32 run, cpu_metric;
     u64 sample_count;
+    struct map leaf_samples; /* of CPU time, by location */
     struct pauses pauses;
     struct haskell_threads haskell;
     struct library_service *library; /* NULL with -p */

@@ -1,6 +1,7 @@
 #include "record/namer.h"
 
 #include "base/os.h"
+#include "symbolize/hot_code.h"
 #include "symbolize/module_names.h"
 
 static void *load_names(void *argument, struct image *image)
@@ -45,17 +46,49 @@ static bool take_batch(struct namer *namer, unnamed_vector *batch)
     return batch->count > 0;
 }
 
+/* Of all samples. So the code of at most fifty functions is kept. */
+static const double HOT_SHARE = 0.02;
+enum { LEAST_HOT_SAMPLES = 3 };
+
+static void keep_hot_code(struct collector *collector, struct image_cache *cache, const unnamed_vector *named)
+{
+    SCOPED(map_deinit) struct map samples = {0};
+    SCOPED(vector_deinit) unnamed_vector hot = {0};
+    pthread_mutex_lock(&collector->lock);
+    for (size_t pass = 0; pass < 2; pass++) {
+        VECTOR_EACH (each, named) {
+            u64 own = map_get(&collector->leaf_samples, each->location);
+            u32 function = profile_real_function(&collector->profile, each->location);
+            u64 all = map_get(&samples, function);
+            if (own && !pass)
+                map_put(&samples, function, all + own);
+            else if (own && all >= LEAST_HOT_SAMPLES && share_of(all, collector->sample_count) >= HOT_SHARE)
+                vector_push(&hot, *each);
+        }
+    }
+    pthread_mutex_unlock(&collector->lock);
+    VECTOR_EACH (each, &hot) {
+        struct module_names *names = image_cache_get(cache, each->image);
+        SCOPED_LOCK(&collector->lock);
+        store_hot_code(names, each->image->binary, each->location, &collector->builder);
+    }
+}
+
 static void *run_namer(void *argument)
 {
     struct namer *namer = argument;
     SCOPED(image_cache_deinit)
     struct image_cache cache = {.load = load_names, .unload = unload_names, .argument = namer};
-    SCOPED(vector_deinit) unnamed_vector batch = {0};
+    SCOPED(vector_deinit) unnamed_vector batch = {0}, named = {0};
     for (; take_batch(namer, &batch); batch.count = 0) {
         image_cache_sweep(&cache, monotonic_ns());
-        VECTOR_EACH (unnamed, &batch)
+        VECTOR_EACH (unnamed, &batch) {
             name_location(namer->collector, &cache, unnamed);
+            if (unnamed->image->binary)
+                vector_push(&named, *unnamed);
+        }
     }
+    keep_hot_code(namer->collector, &cache, &named);
     return NULL;
 }
 

@@ -26,3 +26,5 @@ void write_dot(const struct overview *overview, const struct breakdown *breakdow
 void write_speedscope(const struct overview *overview, FILE *file);
 void write_firefox(const struct overview *overview, FILE *file);
 void write_chrome(const struct overview *overview, FILE *file);
+
+void write_svg(const struct overview *overview, const struct breakdown *breakdown, FILE *file);

@@ -203,3 +203,26 @@ u32 module_names_store_function(struct module_names *names, u64 address, struct 
     struct frame frame = {.function = real_function(names, builder, vector_last(&names->frames)->function)};
     return builder_intern(builder, TABLE_FRAMES, &frame);
 }
+
+struct range module_names_extent(const struct module_names *names, u64 address)
+{
+    struct go_function function;
+    if (names->go && go_table_find(names->go, address, &function))
+        return (struct range){function.start, function.end};
+    struct symbol symbol = symbol_table_find(&names->symbols, address);
+    return (struct range){symbol.start, symbol.end};
+}
+
+u32 module_names_store_callee(struct module_names *names, u64 address, struct builder *builder)
+{
+    if (names->go)
+        return module_names_extent(names, address).start == address
+                   ? module_names_store_function(names, address, builder)
+                   : 0;
+    struct symbol symbol = symbol_table_find(&names->symbols, address);
+    if (symbol.start != address || !symbol.name)
+        return 0;
+    SCOPED_FREE char *name = (names->haskell ? haskell_symbol_name(symbol.name) : NULL) ?: readable_name(symbol.name);
+    u32 function = (u32)map_get(&names->real_functions, address) ?: store_function(names, builder, name, address, NULL);
+    return builder_intern(builder, TABLE_FRAMES, &(struct frame){function});
+}

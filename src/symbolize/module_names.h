@@ -4,6 +4,7 @@
  * only. */
 #pragma once
 
+#include "base/ranges.h"
 #include "binary/debug_file.h"
 #include "model/builder.h"
 
@@ -23,3 +24,8 @@ u32 module_names_store(struct module_names *names, struct builder *builder);
 /* For addresses that tell no more than the function. */
 bool module_names_has_name(const struct module_names *names, u64 address);
 u32 module_names_store_function(struct module_names *names, u64 address, struct builder *builder);
+
+/* The symbol, or else the unwind entry or the gap, that an address lies in. */
+struct range module_names_extent(const struct module_names *names, u64 address);
+/* A frame with only the symbol's name, which is quick to find. 0 unless a function starts at the address. */
+u32 module_names_store_callee(struct module_names *names, u64 address, struct builder *builder);

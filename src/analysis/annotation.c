@@ -1,0 +1,245 @@
+#include "analysis/annotation.h"
+
+#include <stdio.h>
+
+#include "arch/instructions.h"
+#include "base/text.h"
+
+struct weight *leaf_weights(const struct selected *selected)
+{
+    const struct profile *profile = selected->profile;
+    struct weight *leaves = NEW_ARRAY(struct weight, profile->locations.count);
+    EACH_ROW (node, &profile->nodes)
+        weight_add(&leaves[node->location], selected->nodes[ROW_ID(node, &profile->nodes)]);
+    return leaves;
+}
+
+static bool is_of(const struct profile *profile, u32 function, struct function_key key)
+{
+    return profile->functions.items[function].module == key.module &&
+           text_equals(profile_function_name(profile, function), key.name);
+}
+
+void find_function_locations(const struct profile *profile, const struct weight *leaves, size_t count,
+                             struct function_key key, id_vector *locations)
+{
+    for (u32 id = 1; id < count; id++) {
+        u32 frame = leaves[id].value ? profile->locations.items[id].frame : 0;
+        while (frame && !is_of(profile, profile->frames.items[frame].function, key))
+            frame = profile->frames.items[frame].caller;
+        if (frame)
+            vector_push(locations, id);
+    }
+}
+
+void find_hottest_code(const struct selected *selected, size_t most, function_keys *keys)
+{
+    const struct profile *profile = selected->profile;
+    SCOPED_FREE struct weight *leaves = leaf_weights(selected);
+    SCOPED(map_deinit) struct map values = {0};
+    EACH_ROW (location, &profile->locations) {
+        u32 id = ROW_ID(location, &profile->locations);
+        const struct function *function = &profile->functions.items[profile_real_function(profile, id)];
+        u64 key = pair_key(function->name, function->module);
+        if (leaves[id].value && function->category != CATEGORY_KERNEL &&
+            (location->address || profile->frames.items[location->frame].line))
+            map_put(&values, key, map_get(&values, key) + leaves[id].value);
+    }
+    while (keys->count < most && values.count) {
+        struct map_slot best = {0};
+        for (size_t i = 0; i < values.capacity; i++)
+            best = values.slots[i].value > best.value ? values.slots[i] : best;
+        vector_push(keys, (struct function_key){profile_text(profile, (u32)(best.key >> 32)), (u32)best.key});
+        map_remove(&values, best.key);
+    }
+}
+
+static u32 file_index(struct annotation *annotation, u32 file)
+{
+    const char *path = profile_text(annotation->profile, file);
+    VECTOR_EACH (known, &annotation->files)
+        if (text_equals(known->path, path))
+            return ROW_ID(known, &annotation->files);
+    vector_push(&annotation->files, (struct annotated_file){path});
+    return (u32)annotation->files.count - 1;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct annotated_line *a = left, *b = right;
+    return COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line);
+}
+
+static void sum_lines(struct annotation *annotation, const struct weight *leaves, const id_vector *locations)
+{
+    const struct frame *frames = annotation->profile->frames.items;
+    SCOPED(map_deinit) struct map places = {0}, last_counted = {0};
+    SCOPED(vector_deinit) id_vector chain = {0};
+    VECTOR_EACH (id, locations) {
+        weight_add(&annotation->self, leaves[*id]);
+        u32 innermost = annotation->profile->locations.items[*id].frame;
+        for (u32 frame = innermost; frame;
+             frame = is_of(annotation->profile, frames[frame].function, annotation->key) ? 0 : frames[frame].caller)
+            vector_push(&chain, frame);
+        while (chain.count) {
+            const struct frame *frame = &frames[chain.items[--chain.count]];
+            if (!frame->file || !frame->line)
+                continue;
+            u64 key = pair_key(file_index(annotation, frame->file), frame->line);
+            if (!map_get(&places, key)) {
+                vector_push(&annotation->lines,
+                            (struct annotated_line){(u32)(key >> 32), frame->line, frame->function});
+                map_put(&places, key, annotation->lines.count);
+            }
+            struct annotated_line *line = &annotation->lines.items[map_get(&places, key) - 1];
+            line->self += chain.count ? 0 : leaves[*id].value;
+            line->total += map_get(&last_counted, key) == *id ? 0 : leaves[*id].value;
+            map_put(&last_counted, key, *id);
+        }
+    }
+    vector_sort(&annotation->lines, compare_lines);
+}
+
+/* What is known of the addresses in one piece of code. */
+struct landmarks {
+    struct map frames, callees; /* by address */
+    struct map weights;         /* by address: the index + 1 of a sum */
+    VECTOR(struct weight) sums;
+};
+
+static void landmarks_deinit(struct landmarks *landmarks)
+{
+    map_deinit(&landmarks->frames);
+    map_deinit(&landmarks->callees);
+    map_deinit(&landmarks->weights);
+    vector_deinit(&landmarks->sums);
+}
+
+/* Generated code may lie where other code did, so the function must agree too. */
+static bool lies_in(const struct profile *profile, const struct code *code, u32 id)
+{
+    const struct location *location = &profile->locations.items[id];
+    const struct function *owner = &profile->functions.items[code->function];
+    return location->module == owner->module &&
+           location->address - code->address < profile->strings.items[code->bytes].length &&
+           (profile->modules.items[owner->module].kind != MODULE_ANONYMOUS ||
+            profile_real_function(profile, id) == code->function);
+}
+
+static void find_landmarks(const struct profile *profile, const struct code *code, struct landmarks *landmarks)
+{
+    u32 module = profile->functions.items[code->function].module;
+    EACH_ROW (location, &profile->locations) {
+        u32 id = ROW_ID(location, &profile->locations);
+        if (lies_in(profile, code, id) &&
+            (profile->frames.items[location->frame].line || !map_get(&landmarks->frames, location->address)))
+            map_put(&landmarks->frames, location->address, location->frame);
+    }
+    EACH_ROW (function, &profile->functions)
+        if (function->module == module && function->address)
+            map_put(&landmarks->callees, function->address, ROW_ID(function, &profile->functions));
+    EACH_ROW (other, &profile->code)
+        if (profile->functions.items[other->function].module == module)
+            map_put(&landmarks->callees, other->address, other->function);
+}
+
+/* An instruction that would swallow an address that ran is data, such as GHC's tables, or out of step. */
+static size_t decode(const u8 *bytes, size_t left, const struct landmarks *landmarks,
+                     struct annotated_instruction *result, u64 *target)
+{
+    struct instruction instruction;
+    bool is_code = arch_decode(bytes, left, result->address, &instruction);
+    for (size_t i = 1; is_code && !flow_is_call(instruction.flow) && i < instruction.size; i++)
+        is_code = !map_get(&landmarks->weights, result->address + i);
+    *target = is_code && flow_is_direct(instruction.flow) ? instruction.target : 0;
+    if (is_code)
+        arch_disassemble(bytes, left, result->address, result->text, sizeof result->text);
+    else
+        snprintf(result->text, sizeof result->text, "(data) 0x%02x", *bytes);
+    return is_code ? instruction.size : 1;
+}
+
+static void disassemble(struct annotation *annotation, const struct code *code, const struct landmarks *landmarks)
+{
+    const struct profile *profile = annotation->profile;
+    struct string bytes = profile->strings.items[code->bytes];
+    /* Of generated code only the sampled addresses have lines, so none can be carried on. */
+    bool has_all_lines =
+        profile->modules.items[profile->functions.items[code->function].module].kind != MODULE_ANONYMOUS;
+    SCOPED(map_deinit) struct map targets = {0};
+    u32 frame = 0;
+    size_t first = annotation->instructions.count;
+    for (size_t at = 0, size; at < bytes.length; at += size) {
+        struct annotated_instruction instruction = {code->address + at};
+        u64 target;
+        size = decode((const u8 *)bytes.text + at, bytes.length - at, landmarks, &instruction, &target);
+        frame = has_all_lines ? frame : 0;
+        for (u64 address = instruction.address; address != instruction.address + size; address++) {
+            frame = (u32)map_get(&landmarks->frames, address) ?: frame;
+            if (map_get(&landmarks->weights, address))
+                weight_add(&instruction.self, landmarks->sums.items[map_get(&landmarks->weights, address) - 1]);
+        }
+        instruction.frame = frame;
+        u32 callee = target ? (u32)map_get(&landmarks->callees, target) : 0;
+        instruction.callee = callee ? profile_function_name(profile, callee) : NULL;
+        map_put(&targets, target, 1);
+        vector_push(&annotation->instructions, instruction);
+        if (profile->frames.items[frame].file)
+            file_index(annotation, profile->frames.items[frame].file);
+    }
+    for (size_t i = first; i < annotation->instructions.count; i++)
+        annotation->instructions.items[i].is_target = map_get(&targets, annotation->instructions.items[i].address);
+}
+
+void annotation_init(struct annotation *annotation, const struct profile *profile, struct function_key key,
+                     const struct weight *leaves, const id_vector *locations)
+{
+    *annotation = (struct annotation){profile, key};
+    sum_lines(annotation, leaves, locations);
+    SCOPED(map_deinit) struct map placed = {0};
+    EACH_ROW (code, &profile->code) {
+        SCOPED(landmarks_deinit) struct landmarks landmarks = {0};
+        VECTOR_EACH (id, locations) {
+            u64 address = profile->locations.items[*id].address;
+            if (!lies_in(profile, code, *id) || map_get(&placed, *id))
+                continue;
+            map_put(&placed, *id, 1);
+            if (!map_get(&landmarks.weights, address)) {
+                vector_push(&landmarks.sums, (struct weight){0});
+                map_put(&landmarks.weights, address, landmarks.sums.count);
+            }
+            weight_add(&landmarks.sums.items[map_get(&landmarks.weights, address) - 1], leaves[*id]);
+        }
+        if (!landmarks.sums.count)
+            continue;
+        find_landmarks(profile, code, &landmarks);
+        disassemble(annotation, code, &landmarks);
+    }
+}
+
+void annotated_file_split(struct annotated_file *file)
+{
+    for (char *rest = buffer_text(&file->content), *line; (line = strsep(&rest, "\n"));) {
+        line[strcspn(line, "\r")] = '\0';
+        vector_push(&file->lines, line);
+    }
+}
+
+const char *annotation_source_line(const struct annotation *annotation, const char *path, u32 line)
+{
+    VECTOR_EACH (file, &annotation->files)
+        if (line && line <= file->lines.count && text_equals(file->path, path))
+            return file->lines.items[line - 1];
+    return NULL;
+}
+
+void annotation_deinit(struct annotation *annotation)
+{
+    VECTOR_EACH (file, &annotation->files) {
+        buffer_deinit(&file->content);
+        vector_deinit(&file->lines);
+    }
+    vector_deinit(&annotation->files);
+    vector_deinit(&annotation->lines);
+    vector_deinit(&annotation->instructions);
+}

@@ -1,0 +1,61 @@
+/* One function's own weight, by source line and by instruction. */
+#pragma once
+
+#include "analysis/selection.h"
+#include "base/buffer.h"
+#include "base/hash.h"
+
+/* Functions of one name in one module count as one. The name is borrowed. */
+struct function_key {
+    const char *name;
+    u32 module;
+};
+
+struct annotated_instruction {
+    u64 address;
+    struct weight self;
+    u32 frame;          /* 0 if its source is unknown */
+    const char *callee; /* of a call or jump that leaves the code; belongs to the profile */
+    bool is_target;     /* of a jump */
+    char text[96];
+};
+
+struct annotated_line {
+    u32 file, line; /* the file is an index in `files` */
+    u32 function;
+    u64 self;
+    u64 total; /* with what is inlined there */
+};
+
+struct annotation {
+    const struct profile *profile;
+    struct function_key key;
+    struct weight self;
+    VECTOR(struct annotated_instruction) instructions;
+    VECTOR(struct annotated_line) lines; /* those with weight, in order */
+    VECTOR(struct annotated_file {
+        const char *path;
+        const char *problem; /* why it has no text */
+        struct buffer content;
+        VECTOR(char *) lines;
+    }) files; /* the function's own first */
+};
+
+/* By location; the caller frees it. */
+struct weight *leaf_weights(const struct selected *selected);
+/* Adds the locations with weight at which the function runs, itself or inlined. */
+void find_function_locations(const struct profile *profile, const struct weight *leaves, size_t count,
+                             struct function_key key, id_vector *locations);
+
+/* `leaves` has the weights of the `locations`. The files are left empty. */
+void annotation_init(struct annotation *annotation, const struct profile *profile, struct function_key key,
+                     const struct weight *leaves, const id_vector *locations);
+/* Once its content has been read. */
+void annotated_file_split(struct annotated_file *file);
+/* NULL if it is not known. */
+const char *annotation_source_line(const struct annotation *annotation, const char *path, u32 line);
+void annotation_deinit(struct annotation *annotation);
+
+typedef VECTOR(struct function_key) function_keys;
+/* Adds up to `most` functions that have addresses or lines, by their weight with what is inlined into them. */
+void find_hottest_code(const struct selected *selected, size_t most, function_keys *keys);

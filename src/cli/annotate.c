@@ -1,0 +1,70 @@
+#include "cli/annotating.h"
+#include "cli/verb.h"
+#include "render/annotation_report.h"
+
+static const struct option_spec annotate_options[] = {
+    {"function", 0, "NAME", "which function; any part of a name will do if it fits only one (default: the hottest)"},
+    SOURCE_PATH_OPTION,
+    {"all", 0, NULL, "also show the stretches that have no samples"},
+    {"json", 0, NULL, "write JSON"},
+    HELP_OPTION,
+    {0},
+};
+
+static struct error *choose_function(const struct overview *overview, const char *name, function_keys *keys)
+{
+    if (!name) {
+        find_hottest_code(&overview->selected, 1, keys);
+        return keys->count ? NULL
+                           : error_advise(error_failure("no sample here has an address or a source line"),
+                                          "Record a longer run with: spent -- COMMAND");
+    }
+    SCOPED(vector_deinit) id_vector rows = {0};
+    TRY(breakdown_find(&overview->functions, name, &rows));
+    const struct row *row = &overview->functions.rows.items[rows.items[0]];
+    vector_push(keys, (struct function_key){row->name, row->module});
+    VECTOR_EACH (id, &rows) {
+        if (overview->functions.rows.items[*id].module == row->module)
+            continue;
+        SCOPED_FREE char *message =
+            format_text("%s has a function of that name too; this is the one with the most weight",
+                        profile_module_name(overview->profile, overview->functions.rows.items[*id].module));
+        print_notice(message);
+    }
+    return NULL;
+}
+
+static struct error *run_annotate(const struct arguments *arguments, int *status)
+{
+    (void)status;
+    SCOPED(reading_deinit) struct reading reading = {0};
+    TRY(reading_open(&reading, arguments));
+    reading_print_warnings(&reading);
+    SCOPED(vector_deinit) function_keys keys = {0};
+    TRY(choose_function(&reading.overview, arguments_value(arguments, "function"), &keys));
+    SCOPED(annotations_deinit) annotation_vector annotations = {0};
+    TRY(annotate_functions(&reading, arguments, keys.items, 1, &annotations));
+    if (!annotations.items->self.value)
+        return error_advise(error_failure("no sample is in %s itself, only in what it calls", keys.items->name),
+                            "See those with: spent report --graph");
+    if (arguments_value(arguments, "json")) {
+        struct json json = {.file = stdout};
+        json_begin_object(&json, NULL);
+        json_number(&json, "schema", JSON_SCHEMA);
+        write_annotation_members(&json, annotations.items, 0);
+        json_end_object(&json);
+    } else {
+        struct terminal terminal = terminal_for(stdout);
+        print_annotation(annotations.items, &reading.overview, arguments_value(arguments, "all") != NULL, &terminal);
+    }
+    return close_result(NULL, stdout);
+}
+
+const struct verb annotate_verb = {
+    .name = "annotate",
+    .purpose = "Show a function's source and machine code, with the cost of each line",
+    .usage = "spent annotate [FILE...] [--function NAME] [OPTIONS]",
+    .examples = "spent annotate\nspent annotate --function parse --source-path /build=/home/me/src",
+    .groups = (const struct option_group[]){{"Options", annotate_options}, READING_GROUPS, {0}},
+    .run = run_annotate,
+};
