@@ -50,13 +50,16 @@ def stolen_seconds():
 def recording_has_gaps():
     done = support.run(support.spent(), "report", "--json", status=None)
     answer = json.loads(done.stdout) if done.returncode == 0 else {"total": 0, "quality": {"reasons": {}}}
-    return sum(answer["quality"]["reasons"].get(reason, 0) for reason in ("lost", "missed")) > 0.02 * answer["total"]
+    missing = sum(answer["quality"]["reasons"].get(reason, 0) for reason in ("lost", "missed"))
+    waited = sum(run.get("waited_for_core_ns", 0) for run in answer.get("runs", []))
+    return missing > 0.02 * answer["total"] or waited > 0.25 * answer["total"]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
     """A profiler that got no core cannot know the truth. So a failed test is run again, but only on evidence of that:
-    its recording says that samples are missing, or a virtual machine's host held the cores for a tenth of the time."""
+    its recording says that samples are missing or that the program waited long for a core, or a virtual machine's
+    host held the cores for a tenth of the time."""
     arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(pyfuncitem.obj).parameters}
     prepared = set(os.listdir())
     for tries_left in reversed(range(TRIES)):

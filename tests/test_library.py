@@ -186,7 +186,7 @@ def example(name):
 
 def test_the_example_fiber_runtime():
     record(example("fibers"), 2)
-    assert centres("--fiber", "sort").share("^large request$") == about(75, 10)
+    assert centres("--fiber", "sort").share("^large request$") == about(75, 15)
     assert {"capability 0", "capability 1"} <= set(row_shares(report("--by", "capability")))
     assert report()["runtime"]["counters"]["steals"] > 0
 

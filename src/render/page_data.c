@@ -5,9 +5,16 @@
 #include "render/data_report.h"
 #include "render/page.h"
 #include "render/runtime_report.h"
+#include "render/short_name.h"
 #include "render/text_overview.h"
 
-enum { MOST_EVENTS = 100000, SOURCE_CONTEXT = 4, TEXT_WIDTH = 110, LONG_SHARE = 5000 /* of the run, inverted */ };
+enum {
+    MOST_EVENTS = 100000,
+    SOURCE_CONTEXT = 4,
+    TEXT_WIDTH = 110,
+    LABEL_WIDTH = 56,
+    LONG_SHARE = 5000 /* of the run, inverted */
+};
 
 static void write_numbers(struct json *json, const u64 *numbers, size_t count)
 {
@@ -76,6 +83,10 @@ static void write_code(struct json *json, const struct cells *cells)
         json_begin_array(json, NULL);
         json_text(json, NULL, *id == UINT32_MAX ? OTHER_NAME : profile_function_name(profile, *id));
         json_text(json, NULL, profile_module_name(profile, function->module));
+        SCOPED_FREE char *label = strlen(profile_text(profile, function->name)) > LABEL_WIDTH
+                                      ? short_name(profile_text(profile, function->name), LABEL_WIDTH)
+                                      : NULL;
+        json_known_text(json, NULL, label);
         json_end_array(json);
     }
     json_end_array(json);

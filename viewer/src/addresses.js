@@ -2,7 +2,7 @@
 import { createCanvas, drawTicks, fitText, makeNavigable, themeColour, valueAt, xOf } from './canvas.js';
 import { button, el, functionColour, hint, weight } from './dom.js';
 
-const PLOT_HEIGHT = 96, PLOT_TOP = 22, MOST_MODULES = 12;
+const PLOT_HEIGHT = 96, PLOT_TOP = 22, MOST_MODULES = 12, REGION_SIZE = 2 ** 28;
 
 /** @typedef {{fn: number, address: number, value: number}} Spot */
 
@@ -57,7 +57,10 @@ export function addressesView(app, width) {
   /** @type {Map<string, {sum: number, spots: Spot[]}>} */
   const modules = new Map();
   app.profile.spots.forEach(([fn, address], i) => {
-    const value = app.sums.spots[i], name = app.profile.functions[fn][1], module = modules.get(name) ?? { sum: 0, spots: [] };
+    const value = app.sums.spots[i], own = app.profile.functions[fn][1];
+    // Generated code lies in regions that are far apart.
+    const name = own === '[generated code]' ? `${own} from 0x${(address - address % REGION_SIZE).toString(16)}` : own;
+    const module = modules.get(name) ?? { sum: 0, spots: [] };
     if (!value || !address || !app.matches[fn]) return;
     module.sum += value;
     module.spots.push({ fn, address, value });

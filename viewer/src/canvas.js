@@ -79,7 +79,7 @@ export function valueAt(axis, x) {
  * @param {(value: number, step: number) => string} label
  */
 export function drawTicks(pen, axis, height, base, label) {
-  const wanted = Math.max((axis.end - axis.start) * 100 / axis.width, 1);
+  const wanted = Math.max((axis.end - axis.start) * (base === 2 ? 140 : 100) / axis.width, 1);
   const power = base ** Math.floor(Math.log(wanted) / Math.log(base));
   const step = power * ([1, 2, 5].find(factor => factor * power >= wanted) ?? base);
   for (let value = Math.ceil(axis.start / step) * step; value < axis.end; value += step) {

@@ -61,6 +61,8 @@ export function codeView(app) {
       hint(`${weight(app, all)}, with what is inlined. The shares below are of that. `,
         unplaced > 0 && `${percent(unplaced, all)} is not placed here; spent annotate has it all.`)),
     el('div', { className: 'beside' },
-      annotation.lines.length > 0 && el('div', {}, sourceTable(annotation, values, all), ...annotation.warnings.map(each => hint(each))),
-      el('div', {}, annotation.instructions.length ? assemblyTable(annotation, values, all) : hint('Its machine code is not in the profile.'))));
+      (annotation.instructions.length ? annotation.lines.some(line => line.text) : annotation.lines.length > 0) &&
+        el('div', {}, sourceTable(annotation, values, all)),
+      el('div', {}, annotation.instructions.length ? assemblyTable(annotation, values, all) : hint('Its machine code is not in the profile.'))),
+    ...annotation.warnings.slice(0, 5).map(each => hint(each)));
 }

@@ -18,7 +18,7 @@
  * @property {{severity: string, message: string, advice: string}[]} findings
  * @property {number} metric
  * @property {Metric[]} metrics
- * @property {[name: string, module: string][]} functions
+ * @property {[name: string, module: string, shortName?: string][]} functions
  * @property {number[]} stacks Parent, function, category. A parent comes before its children.
  * @property {[fn: number, address: number, isExact: number, ...lines: string[]][]} spots
  * @property {number} duration

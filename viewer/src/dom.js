@@ -125,9 +125,9 @@ export function functionColour({ profile, state }, fn, category) {
  * @param {...Content} before
  */
 export function nameCell(app, fn, ...before) {
-  const [name] = app.profile.functions[fn];
+  const [name, , shortName] = app.profile.functions[fn];
   return el('td', { className: `name${app.state.search && app.matches[fn] ? ' match' : ''}`, title: name }, ...before,
-    swatch(functionColour(app, fn, app.sums.categoryOf[fn])), button(name, () => app.set({ fn, view: 'calls' }), 'link'));
+    swatch(functionColour(app, fn, app.sums.categoryOf[fn])), button(shortName ?? name, () => app.set({ fn, view: 'calls' }), 'link'));
 }
 
 /**

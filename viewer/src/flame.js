@@ -71,7 +71,8 @@ export function flameView(app, width) {
     pen.fillStyle = boxColour(app, box.branch);
     pen.fillRect(box.x, y, Math.max(box.width - 1, 0.5), BOX_HEIGHT - 1);
     pen.fillStyle = '#1a1a1a';
-    fitText(pen, nameOf(box.branch), box.x + 4, y + BOX_HEIGHT / 2, box.width - 8);
+    const label = app.profile.functions[box.branch.fn][2] ?? nameOf(box.branch);
+    fitText(pen, box.width < 200 ? label.replace(/^(?:[\w<>.]+::)+/, '') : label, box.x + 4, y + BOX_HEIGHT / 2, box.width - 8);
     pen.strokeStyle = themeColour('text');
     if (box.branch === zoomed && zoomed.parent) pen.strokeRect(0.5, y + 0.5, width - 2, BOX_HEIGHT - 2);
   }

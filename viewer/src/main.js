@@ -44,7 +44,7 @@ function createApp(profile, state, set) {
   return {
     profile, state, set, metric: profile.metrics[metric], sums: sumCells(profile, state, metric),
     before: profile.isComparison ? sumCells(profile, state, profile.metrics.findIndex(each => each.name === 'before')) : null,
-    matches: Uint8Array.from(profile.functions, names => Number(!search || names.some(name => name.toLowerCase().includes(search)))),
+    matches: Uint8Array.from(profile.functions, names => Number(!search || names.some(name => name?.toLowerCase().includes(search)))),
   };
 }
 

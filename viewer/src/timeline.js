@@ -98,7 +98,11 @@ function drawEvents(pen, axis, { events, eventNames }, track) {
     track.events.sort((a, b) => events[a + EVENT.time] - events[b + EVENT.time]);
     pen.strokeStyle = themeColour('accent');
     pen.beginPath();
-    for (const at of track.events) pen.lineTo(xOf(axis, events[at + EVENT.time]), bottom - height * events[at + EVENT.amount] / highest);
+    track.events.forEach((at, i) => {
+      const y = bottom - height * events[at + EVENT.amount] / highest;
+      pen.lineTo(xOf(axis, events[at + EVENT.time]), y);
+      pen.lineTo(xOf(axis, events[track.events[i + 1] + EVENT.time] ?? axis.most), y);
+    });
     pen.stroke();
     return;
   }

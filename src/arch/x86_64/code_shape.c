@@ -50,7 +50,8 @@ bool arch_follows_call(const u8 *code)
         return true;
     for (int length = 2; length <= 7; length++) {
         const u8 *call = code - length;
-        if (call[0] == 0xff && (call[1] & 0x38) == 0x10 && indirect_call_length(call[1], call[2]) == length)
+        if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
+            indirect_call_length(call[1], length > 2 ? call[2] : 0) == length)
             return true;
     }
     return false;
