@@ -55,6 +55,8 @@ target_link_libraries(spent PRIVATE core)
 install(TARGETS spent)
 
 add_executable(wordcount examples/wordcount.c)
+add_executable(many_samples bench/many_samples.c)
+target_link_libraries(many_samples PRIVATE core)
 add_executable(interruptions bench/interruptions.c)
 target_link_libraries(interruptions PRIVATE Threads::Threads)
 foreach(source examples/fibers.c examples/toy_vm.c bench/scopes.c)

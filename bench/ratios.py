@@ -63,6 +63,18 @@ def scopes(build: Path) -> None:
             show(f"  and with {engine}", f"{output([build / 'spent', 'record', '--engine', engine, '--', *alone])} ns")
 
 
+@case
+def large(build: Path) -> None:
+    with open("profile.spent", "wb") as file:
+        subprocess.run([build / "many_samples", "10000000"], stdout=file, check=True)
+    show("report on 10 million samples", f"{seconds([build / 'spent', 'report']):.2f} s")
+    show("view on them", f"{seconds([build / 'spent', 'view', '-o', 'page.html']):.2f} s")
+    show("  its page", f"{os.path.getsize('page.html') / 1e6:.1f} MB")
+    browser, viewer = shutil.which("chromium"), HERE.parent / "viewer"
+    show("  to draw it, to zoom, to select", output(["node", viewer / "bench.js", "page.html", browser])
+         if browser and (viewer / "node_modules").exists() else "not measured: it needs chromium, and npm ci in viewer")
+
+
 def main(build: str, *chosen: str) -> None:
     folder = Path(build).resolve()
     for name in chosen or CASES:

@@ -89,8 +89,18 @@ def test_folded_stacks_as_people_save_them(save):
 def test_bad_folded_stacks_are_not_misread():
     Path("bad").write_text(FOLDED + "main;lost\nmain 3\n")
     assert "line 3" in said(run(spent(), "report", "bad", status=1))
-    Path("fractions").write_text("a 0.25\nb 0.75\n")
-    assert row_shares(report("fractions")) == {"a": 25, "b": 75}
+    Path("fractions").write_text("a 2.5\n#private;b 7.5\n")
+    assert selfs(report("fractions")) == {"a": 2_500_000, "b": 7_500_000}
+
+
+def test_perf_script_text_is_read_to_the_letter():
+    Path("script").write_text("my app 7 1.0: PERF_RECORD_LOST lost 5\n"
+                              "my app 7 1.1: 10 cycles:\n\t40 f(int) (/a b/app (deleted))\n\t50 main+0x1 (/app)\n\n"
+                              "my app 7 1.2: 30 cycles:\n\t60 g (/app)\n\t70 h(int)")
+    assert run(spent(), "export", "script", "--format", "folded").stdout == "[cut];g 30\nmain;f(int) 10\n"
+    answer = report("script")
+    assert [row["module"] for row in answer["rows"][:2]] == ["app", "app (deleted)"]
+    assert answer["quality"]["lost"] == 5 and "cut short" in answer["warnings"][0]
 
 
 @pytest.mark.parametrize("content, name", [(b'{"traceEvents": []}', "Chrome trace"), (b"FLR\0\0\2", "Flight Recorder"),
@@ -150,10 +160,10 @@ def test_a_selection_as_a_file_of_its_own():
 def test_merging_keeps_unlike_metrics_apart():
     record(program("split.c", SHORT))
     Path("a").write_text(FOLDED)
-    Path("b").write_text("a 0.5\n")
+    Path("b").write_text("events: samples\nfn=f\n1 7\n")
     merged = report(PROFILE, "a", export("pprof"), "b")
     assert merged["total"] == 2 * report()["total"] and "--metric" in " ".join(merged["notes"])
-    assert report("a", "b", "--metric", "samples/millionths")["total"] == 500_000
+    assert report("a", "b", "--metric", "samples/calls")["total"] == 7
 
 
 def test_diff_tells_changes_from_noise():

@@ -204,11 +204,13 @@ void annotation_init(struct annotation *annotation, const struct profile *profil
             if (!lies_in(profile, code, *id) || map_get(&placed, *id))
                 continue;
             map_put(&placed, *id, 1);
-            if (!map_get(&landmarks.weights, address)) {
-                vector_push(&landmarks.sums, (struct weight){0});
+            u64 place = map_get(&landmarks.weights, address);
+            if (place && place <= landmarks.sums.count) {
+                weight_add(&landmarks.sums.items[place - 1], leaves[*id]);
+            } else {
+                vector_push(&landmarks.sums, leaves[*id]);
                 map_put(&landmarks.weights, address, landmarks.sums.count);
             }
-            weight_add(&landmarks.sums.items[map_get(&landmarks.weights, address) - 1], leaves[*id]);
         }
         if (!landmarks.sums.count)
             continue;

@@ -32,11 +32,15 @@ static u32 location_of(struct builder *builder, const json_t *call)
                                 .file = builder_text(builder, url),
                                 .line = *url ? line : 0,
                                 .category = text_equals(name, "(garbage collector)") ? CATEGORY_GC
-                                            : text_equals(name, "(program)")         ? CATEGORY_RUNTIME
-                                                                                     : CATEGORY_NATIVE};
+                                            : text_equals(name, "(program)") || text_equals(name, "(idle)")
+                                                ? CATEGORY_RUNTIME
+                                                : CATEGORY_NATIVE};
     if (*url)
         function.module = builder_intern(builder, TABLE_MODULES, &(struct module){function.file});
-    return builder_function_location(builder, &function);
+    /* Which of its lines ran is unknown. */
+    struct frame own = {builder_intern(builder, TABLE_FUNCTIONS, &function)};
+    return builder_intern(builder, TABLE_LOCATIONS,
+                          &(struct location){0, function.module, builder_intern(builder, TABLE_FRAMES, &own)});
 }
 
 static struct error *read_tree(struct reader *reader, const json_t *document)
@@ -122,7 +126,8 @@ static struct error *read_cpuprofile(struct input *input, const struct load_opti
         read_hit_counts(&reader);
     builder_append(builder, TABLE_RUNS, &run);
     builder_note(builder, NOTE_METHOD,
-                 "A .cpuprofile does not tell compiled code from interpreted, so both count as native.");
+                 "A .cpuprofile does not tell compiled code from interpreted, so both count as native. Its time is on "
+                 "the clock; --ignore '^\\(idle\\)$' leaves out waiting.");
     return NULL;
 }
 

@@ -21,10 +21,10 @@ static bool take_weight(char *line, struct weighted_stack *stack)
     while (start > line && !strchr(" \t", start[-1]))
         start--;
     double number = 0;
-    if (start == line ||
-        (!parse_unsigned(start, &stack->whole) && !(parse_decimal(start, &number) && number >= 0 && number < 0x1p63)))
+    bool is_integer = parse_unsigned(start, &stack->whole);
+    if (start == line || (!is_integer && !(parse_decimal(start, &number) && number >= 0 && number < 0x1p63)))
         return false;
-    stack->whole += (u64)number;
+    stack->whole = is_integer ? stack->whole : (u64)number;
     stack->fraction = number - floor(number);
     while (start > line && strchr(" \t", start[-1]))
         start--;
@@ -49,7 +49,9 @@ typedef VECTOR(struct weighted_stack) stack_vector;
 
 static struct error *store_stacks(const stack_vector *stacks, bool has_fractions, struct builder *builder)
 {
-    u32 metric = add_imported_metric(builder, "samples", has_fractions ? "millionths" : "count", METRIC_SAMPLED, 0);
+    u32 metric = add_imported_metric(builder, has_fractions ? "millionths" : "samples", "count", METRIC_SAMPLED, 0);
+    if (has_fractions)
+        builder_note(builder, NOTE_METHOD, "The weights have fractions, so they are counted in millionths.");
     VECTOR_EACH (stack, stacks) {
         u64 value = stack->whole;
         if (has_fractions && __builtin_mul_overflow(value, (u64)FRACTION_SCALE, &value))
@@ -68,10 +70,10 @@ static struct error *read_folded(struct input *input, const struct load_options 
     (void)options;
     SCOPED(text_lines_deinit) struct text_lines lines = {input};
     SCOPED(vector_deinit) stack_vector stacks = {0};
-    bool has_fractions = false;
+    bool has_fractions = false, has_two_weights = true;
     while (text_lines_next(&lines)) {
         /* A private method of JavaScript starts with # too. */
-        if (!*lines.text || (*lines.text == '#' && lines.text[strcspn(lines.text, " ;")] != ';'))
+        if (!*lines.text || (*lines.text == '#' && (lines.text[1] == ' ' || !strchr(lines.text, ';'))))
             continue;
         struct weighted_stack stack = {0};
         bool is_whole = take_weight(lines.text, &stack) && !(lines.is_unfinished && input->fault);
@@ -82,12 +84,19 @@ static struct error *read_folded(struct input *input, const struct load_options 
         if (!is_whole)
             return error_advise(error_failure("line %" PRIu64 " does not end in a weight", lines.number),
                                 "Each line of folded stacks looks like: main;parse;lex 12");
+        const char *blank = strrchr(lines.text, ' ');
+        has_two_weights &= blank && parse_unsigned(blank + 1, &(u64){0});
         for (char *rest = lines.text, *name; (name = strsep(&rest, ";")) && (*name || rest);)
             stack.node = builder_node(builder, stack.node, frame_location(builder, name));
         has_fractions |= stack.fraction > 0;
         vector_push(&stacks, stack);
     }
     TRY(text_lines_failure(&lines));
+    if (has_two_weights && stacks.count > 1)
+        builder_note(builder, NOTE_WARNING,
+                     "Each line of %s ends in two numbers, and only the last is taken as its weight. To compare two "
+                     "profiles, use spent diff.",
+                     input->name);
     return store_stacks(&stacks, has_fractions, builder);
 }
 

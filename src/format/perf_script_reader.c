@@ -24,7 +24,7 @@ struct reader {
     VECTOR(struct sample) samples;
     id_vector stack; /* of the last sample, from the leaf up */
     u32 leaf;        /* from its heading */
-    bool is_in_sample;
+    bool is_in_sample, is_cut;
 };
 
 static void reader_deinit(struct reader *reader)
@@ -48,7 +48,7 @@ static char *next_word(char *word)
 
 static bool is_made_of(const char *word, const char *characters)
 {
-    return word && *word && strspn(word, characters) == word_length(word);
+    return *word && strspn(word, characters) == word_length(word);
 }
 
 static bool is_time(const char *word)
@@ -57,10 +57,13 @@ static bool is_time(const char *word)
            word[strspn(word, DIGITS)] == '.';
 }
 
+static bool is_thread(const char *word)
+{
+    return is_made_of(word, DIGITS "/-");
+}
+
 static char *after_thread(char *word)
 {
-    if (!is_made_of(word, DIGITS "/-"))
-        return NULL;
     word = next_word(word);
     word = *word == '[' && is_made_of(word, "[-]" DIGITS) ? next_word(word) : word;
     return is_made_of(word, "KUHGg") ? next_word(word) : word;
@@ -75,11 +78,11 @@ static bool is_event(const char *word)
 static char *find_thread(char *line)
 {
     for (char *word = next_word(line); *word; word = next_word(word))
-        if (is_time(after_thread(word)))
+        if (is_thread(word) && is_time(after_thread(word)))
             return word;
     for (char *word = next_word(line); *word; word = next_word(word)) {
         char *rest = after_thread(word);
-        if (rest && (!*rest || is_event(rest) || (is_made_of(rest, DIGITS) && is_event(next_word(rest)))))
+        if (is_thread(word) && (!*rest || is_event(rest) || (is_made_of(rest, DIGITS) && is_event(next_word(rest)))))
             return word;
     }
     return NULL;
@@ -106,7 +109,9 @@ static bool parse_heading(char *line, struct heading *heading)
         heading->rest = next_word(heading->rest);
     }
     char *following = next_word(heading->rest);
-    if ((heading->has_period = is_made_of(heading->rest, DIGITS) && (!*following || is_event(following)))) {
+    if ((heading->has_period = is_made_of(heading->rest, DIGITS) &&
+                               (!*following || is_event(following) ||
+                                (is_made_of(following, HEX_DIGITS) && !strchr("(", *next_word(following)))))) {
         heading->period = strtoull(heading->rest, NULL, 10);
         heading->rest = following;
     }
@@ -127,7 +132,8 @@ static const char *take_module(char *text)
         at--;
         depth += (size_t)((text[at] == ')') - (text[at] == '('));
         if (!depth && (!at || text[at - 1] == ' ')) {
-            text[strlen(text) - 1] = text[at - (at > 0)] = '\0';
+            text[strlen(text) - 1] = '\0';
+            text[at - (at > 0)] = '\0';
             return text + at + 1;
         }
         if (!depth)
@@ -176,8 +182,9 @@ static void end_sample(struct reader *reader)
         return;
     struct builder *builder = reader->builder;
     u32 node = 0;
-    if (!reader->stack.count) {
+    if (!reader->stack.count || reader->is_cut)
         node = builder_node(builder, 0, builder_marker_location(builder, CUT_NAME, FUNCTION_CUT));
+    if (!reader->stack.count) {
         vector_push(&reader->stack, reader->leaf ?: builder_marker_location(builder, UNKNOWN_NAME, FUNCTION_MARKER));
     }
     while (reader->stack.count)
@@ -226,6 +233,10 @@ static struct error *read_line(struct reader *reader, const struct text_lines *l
         return NULL;
     }
     end_sample(reader);
+    const char *loss = strstr(text, "PERF_RECORD_LOST lost ");
+    if (loss)
+        builder_append(reader->builder, TABLE_LOSSES,
+                       &(struct loss){0, strtoull(loss + strlen("PERF_RECORD_LOST lost "), NULL, 10)});
     if (strstr(text, "PERF_RECORD_"))
         return NULL;
     if (!parse_heading(text, &heading))
@@ -242,11 +253,11 @@ static struct error *read_script(struct input *input, const struct load_options 
     SCOPED(text_lines_deinit) struct text_lines lines = {input};
     SCOPED(reader_deinit) struct reader reader = {builder};
     while (text_lines_next(&lines)) {
-        if (lines.is_unfinished && reader.samples.count && (*lines.text || lines.indent) &&
-            !text_ends_with(lines.text, ")")) {
+        bool is_whole_line = !lines.is_unfinished || (!*lines.text && !lines.indent) ||
+                             (text_ends_with(lines.text, ")") && strstr(lines.text, " ("));
+        if (!is_whole_line && reader.samples.count) {
             /* A stack that lacks its outer frames would pass for a whole one. */
-            reader.samples.count -= reader.is_in_sample && lines.indent && reader.stack.count;
-            reader.is_in_sample &= !(lines.indent && reader.stack.count);
+            reader.is_cut = lines.indent > 0;
             note_early_end(builder, input, "cut short");
             break;
         }

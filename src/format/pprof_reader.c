@@ -4,7 +4,7 @@
 #include "format/importer.h"
 #include "format/pprof.h"
 
-enum { MOST_TYPES = 1024 };
+enum { MOST_TYPES = 1024, MOST_INLINED = 256 };
 
 struct field {
     u64 number, wire, value;
@@ -129,6 +129,8 @@ static void read_location(struct reader *reader, struct cursor message)
     for (struct field field; next_field(&message, &field);)
         if (field.number == LOCATION_LINE)
             vector_push(&lines, field.bytes);
+    if (lines.count > MOST_INLINED)
+        reader->fault = "a location has more than 256 inlined functions";
     while (lines.count)
         location.frame = frame_of(reader, lines.items[--lines.count], location.module, location.frame);
     map_put(&reader->locations, own.of[PPROF_ID], builder_intern(builder, TABLE_LOCATIONS, &location));

@@ -24,7 +24,7 @@ function sourceTable({ lines }, values, all) {
  */
 function assemblyTable({ instructions }, values, all) {
   const lineOf = (/** @type {import('./data.js').Instruction} */ each) => el('tr', {},
-    shareCell(values.get(each.address) ?? 0, all), figureCell(`${each.is_target ? '▸ ' : ''}${each.address.toString(16)}`),
+    shareCell(values.get(each.address) ?? 0, all), figureCell(`${each.is_target ? '▸ ' : ''}${each.address.toString(16).slice(-7)}`),
     el('td', { className: 'name code' }, each.text, each.callee && ` <${each.callee}>`,
       each.line !== undefined && el('span', { className: 'hint' }, `   ${each.file}:${each.line}`, each.inlined && ` in ${each.inlined}`)));
   const isWarm = (/** @type {number} */ i) => instructions.slice(Math.max(i - NEARBY, 0), i + NEARBY + 1).some(each => values.get(each.address));

@@ -179,16 +179,18 @@ static u32 stack_of(struct reader *reader, const struct perf_file_event *event, 
 }
 
 /* Where a group's leader samples for all, each sample has the count of every member. */
-static void add_group(struct reader *reader, const struct perf_file_event *leader, struct cursor counts,
+static void add_group(struct reader *reader, const struct perf_file_event *leader, struct cursor counts, u32 tid,
                       struct sample sample)
 {
     while (counts.left) {
         u64 count = cursor_u64(&counts), id = cursor_u64(&counts), place = map_get(&reader->file.event_ids, id);
         cursor_take(&counts, format_size(&leader->attributes, FORMAT_LOST));
-        sample.value = excess(count, map_get(&reader->counts, id));
+        /* Each thread has its own copy of an inherited counter. */
+        u64 counter = leader->attributes.inherit ? hash_number(id) ^ tid : id;
+        sample.value = excess(count, map_get(&reader->counts, counter));
         sample.metric = place ? reader->file.events.items[place - 1].metric : 0;
         if (sample.value && sample.metric) {
-            map_put(&reader->counts, id, count);
+            map_put(&reader->counts, counter, count);
             builder_sample(reader->builder, &sample);
         }
     }
@@ -211,7 +213,7 @@ static void read_sample(struct reader *reader, u16 misc, struct cursor body, u64
         time - reader->start, found.period, 1, perf_tasks_context(&reader->tasks, found.pid, found.tid), node, 0,
         event->metric};
     if (found.counts.left && (event->attributes.read_format & PERF_FORMAT_ID))
-        add_group(reader, event, found.counts, sample);
+        add_group(reader, event, found.counts, found.tid, sample);
     else
         builder_sample(reader->builder, &sample);
 }

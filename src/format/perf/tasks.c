@@ -82,7 +82,7 @@ void perf_tasks_follow(struct perf_tasks *tasks, const struct perf_event_header 
         task->name = cursor_text(&body);
         task->context = 0;
         if (header->misc & PERF_RECORD_MISC_COMM_EXEC)
-            task->mappings.count = 0;
+            vector_deinit(&task->mappings);
     }
 }
 
