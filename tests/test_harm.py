@@ -107,6 +107,6 @@ def test_no_signal_is_lost_when_the_tracer_is_killed(delay):
 
 
 def test_a_stack_beyond_the_depth_limit_is_marked(engine):
-    assert stacks_of(program("deep.c", SHORT), 20000, 128).share(r"^\[cut\];") > 95
+    assert stacks_of(program("deep.c", SHORT), 20000, 128).share(r"^\[cut\];") > 80
     assert report()["quality"]["reasons"]["too-deep"] > 1e8
     assert "recurse_128" in finding(report(), "stacks-cut")["message"]

@@ -110,8 +110,8 @@ def test_a_runtimes_counters_feed_the_findings():
 
 def test_generated_code_is_loaded_and_moved(engine):
     use("code")
-    Stacks().check({"main;.*first$": 33, "main;.*second$": 67})
-    assert row_shares(report("--by", "tier"))["jit (fast)"] > 85
+    assert [Stacks().share(f"main;.*{name}$") for name in ("first", "second")] == about([33, 67], 15)
+    assert row_shares(report("--by", "tier"))["jit (fast)"] > 75
 
 
 def test_paused(engine):

@@ -15,9 +15,9 @@ NOINLINE void collect(void)
 
 NOINLINE void interpret(void)
 {
+    collect();
     BURN(400);
     copy_bytes(200);
-    collect();
     NO_TAIL();
 }
 
