@@ -42,6 +42,7 @@ struct finder {
     struct haskell_code code;
     struct haskell_frames *frames;
     const struct address_space *space;
+    bool met_unmapped;
 };
 
 static bool find_table(struct haskell_code *code, u64 address, struct haskell_info *info, bool *is_plumbing)
@@ -49,6 +50,7 @@ static bool find_table(struct haskell_code *code, u64 address, struct haskell_in
     struct finder *finder = (struct finder *)code;
     const struct region *region = address % sizeof(u64) ? NULL : vector_find_range(&finder->space->regions, address);
     struct known_code *known = region ? code_of(finder->frames, region->image) : NULL;
+    finder->met_unmapped |= !region;
     if (!known || !known->is_haskell)
         return false;
     address = region_image_address(region, address);
@@ -82,6 +84,8 @@ enum stack_end haskell_frames_add(struct haskell_frames *frames, const struct ad
     frames->returns.count = 0;
     enum stack_end end =
         unwind_haskell(position->registers, position->memory, &finder.code, &frames->returns, &stack->haskell);
+    /* The map may be from before the loader had mapped the runtime's libraries. */
+    stack->left_known_code |= end == STACK_NO_RULE && finder.met_unmapped;
     VECTOR_EACH (address, &frames->returns) {
         struct region *region = vector_find_range(&space->regions, *address);
         struct stack_frame frame = {region->image, region_image_address(region, *address)};

@@ -1,5 +1,9 @@
 //! All the time is in `digest`, a part of it in the inlined `mix`.
-use std::hint::black_box;
+
+/// Hides a value from the optimiser. The standard library's own needs Rust 1.66.
+fn black_box(value: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(always)]
 fn mix(state: u64, value: u64) -> u64 {
