@@ -1,5 +1,6 @@
 """annotate, view and the SVG flame graph. The browser's part is in viewer/tests."""
 import base64
+import gzip
 import json
 import os
 import re
@@ -63,7 +64,8 @@ def test_inlined_code_is_attributed():
 def test_no_source_leaves_it_out():
     def data(*options):
         run(spent(), "view", *options)
-        return base64.b64decode(re.search(r'text/plain">([^<]*)', Path("profile.html").read_text())[1])
+        stored = base64.b64decode(re.search(r'text/plain">([^<]*)', Path("profile.html").read_text())[1])
+        return stored if stored.startswith(b"{") else gzip.decompress(stored)
 
     record(program("split.c", SHORT))
     assert b"BURN" in data() and b"BURN" not in data("--no-source")

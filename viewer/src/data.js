@@ -61,7 +61,11 @@ function indexStacks(data) {
     pending.push(-next);
     for (const child of children[next]) pending.push(child);
   }
-  return { count, parent, fn, category, children, isOutermost, rowOf: new Map(data.rows.map(row => [row[0], row])) };
+  let hasCentres = false;
+  for (let at = 0; at < data.cells.length && !hasCentres; at += CELL.size) {
+    hasCentres = ![0, data.cells[at + CELL.stack]].includes(data.cells[at + CELL.centre]);
+  }
+  return { count, parent, fn, category, children, isOutermost, hasCentres, rowOf: new Map(data.rows.map(row => [row[0], row])) };
 }
 
 /**

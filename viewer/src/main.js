@@ -2,7 +2,7 @@
 import { addressesView } from './addresses.js';
 import { callsView } from './calls.js';
 import { codeView } from './code.js';
-import { CELL, loadProfile } from './data.js';
+import { loadProfile } from './data.js';
 import { amount, button, choice, el } from './dom.js';
 import { flameView } from './flame.js';
 import { functionsView, summaryView } from './functions.js';
@@ -53,12 +53,11 @@ function createApp(profile, state, set) {
  * @param {View} view
  */
 function controlsFor({ profile, state, metric, set }, view) {
-  const hasCentres = profile.cells.some((value, i) => i % CELL.size === CELL.centre && value && value !== profile.cells[i - 1]);
   const seconds = (/** @type {number} */ bucket) => amount(bucket * profile.bucketWidth, 'ns');
   const metrics = profile.isComparison ? [] : [...profile.metrics.entries()].slice(1);
   return el('span', { className: 'controls' },
     choice('Metric', metrics.map(([i, { name }]) => [i, name]), profile.metrics.indexOf(metric), value => set({ metric: Number(value), from: 0, until: 0 })),
-    hasCentres && !metric.ofCentres &&
+    profile.hasCentres && !metric.ofCentres &&
       choice('Stacks', [[0, 'native'], [1, 'cost centres']], state.centres, value => set({ centres: Number(value), zoom: '', fn: 0, focus: 0 })),
     ['flame', 'tree'].includes(view.id) &&
       choice('From', [[0, 'callers down'], [1, 'leaves up']], state.inverted, value => set({ inverted: Number(value), zoom: '' })),

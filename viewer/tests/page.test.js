@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { after, before, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
+import { gunzipSync } from 'node:zlib';
 import { chromium } from 'playwright-core';
 
 let browser;
@@ -48,7 +49,8 @@ pageTest('a drag over the timeline filters the table, also after a reload', 'spl
   await page.mouse.up();
   await page.reload();
   const state = new URLSearchParams(page.url().split('#')[1]);
-  const step = await page.evaluate(() => JSON.parse(atob(document.getElementById('profile').textContent)).bucketWidth);
+  const data = Buffer.from(await page.textContent('#profile'), 'base64');
+  const step = JSON.parse(data[0] === 0x1f ? gunzipSync(data) : data).bucketWidth;
   assert.ok(state.get('until') > 0);
   await assertTableIs(page, '--time', ['from', 'until'].map(key => (state.get(key) * step / 1e9).toFixed(9)).join('..'));
 });

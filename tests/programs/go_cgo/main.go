@@ -10,12 +10,12 @@ import "fmt"
 
 //go:noinline
 func inC(x uint64) uint64 {
-	return uint64(C.mix_run(300000, C.uint64_t(x)))
+	return uint64(C.mix_run(6000000, C.uint64_t(x)))
 }
 
 func main() {
 	x := uint64(1)
-	for round := 0; round < 500; round++ {
+	for round := 0; round < 25; round++ {
 		x = inC(x)
 	}
 	fmt.Println("ok", x)
