@@ -25,7 +25,7 @@ function findTracks({ profile, sums, metric }, kind, buckets) {
   /** @type {Map<string | number, Track>} */
   const tracks = new Map();
   const laneTrack = (/** @type {number} */ name) => {
-    const title = names[name] || (kind ? `no ${LANE_KINDS[kind]}` : 'all');
+    const title = names[name] || (kind || names.length > 1 ? `no ${LANE_KINDS[kind]}` : 'all');
     const track = tracks.get(name) ?? { title, order: name ? '1' : '2', events: [] };
     tracks.set(name, track);
     return track;
