@@ -89,7 +89,7 @@ bool read_number_file(const char *path, long *number)
 u64 clock_ns(clockid_t clock)
 {
     struct timespec now;
-    return clock_gettime(clock, &now) ? 0 : (u64)now.tv_sec * NS_PER_S + (u64)now.tv_nsec;
+    return clock_gettime(clock, &now) ? 0 : timespec_ns(now);
 }
 
 struct error *thread_start(const char *name, void *(*run)(void *), void *argument, pthread_t *thread)

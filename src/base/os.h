@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/time.h>
 #include <time.h>
 
 #include "base/buffer.h"
@@ -41,7 +42,12 @@ static inline u64 monotonic_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
-static inline u64 unix_time(struct timespec time)
+static inline u64 timeval_ns(struct timeval time)
+{
+    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
+}
+
+static inline u64 timespec_ns(struct timespec time)
 {
     return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
 }

@@ -10,7 +10,7 @@
 #include "render/table.h"
 #include "runtime/ghc.h"
 
-enum { USUAL_REPEATS = 3, MOST_JOBS = 65536, PROGRESS_WIDTH = 79, STATUS_OF_SIGNAL = 128 };
+enum { USUAL_REPEATS = 3, MOST_JOBS = 65536, PROGRESS_WIDTH = 79 };
 static const double TOO_SHORT_NS = 50e6;
 
 static const struct option_spec scale_options[] = {

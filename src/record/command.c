@@ -10,7 +10,7 @@
 #include "base/os.h"
 #include "record/proc.h"
 
-enum { STATUS_NOT_RUN = 125, STATUS_OF_SIGNAL = 128 };
+enum { STATUS_NOT_RUN = 125 };
 
 static _Noreturn void run_child(const struct launch *launch, const struct signal_relay *relay, struct streams streams,
                                 int socket)

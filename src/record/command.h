@@ -8,6 +8,8 @@
 #include "runtime/launch.h"
 #include <sys/resource.h>
 
+enum { STATUS_OF_SIGNAL = 128 };
+
 struct command {
     const char *program; /* borrowed */
     pid_t pid;           /* 0 once it is reaped */

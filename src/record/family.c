@@ -2,20 +2,16 @@
 
 #include <sys/resource.h>
 
+#include "base/os.h"
 #include "record/ptrace/thread_files.h"
 
 enum { MOST_SHOWN = 3 };
-
-static u64 nanoseconds(struct timeval time)
-{
-    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
-}
 
 static u64 reaped_cpu(void)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);
-    return nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+    return timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
 }
 
 static u64 cpu_of(pid_t pid, bool with_children)

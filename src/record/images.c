@@ -53,7 +53,7 @@ void image_catalog_deinit(struct image_catalog *catalog)
 
 static bool is_later(struct timespec time, u64 unix_time)
 {
-    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec > unix_time;
+    return timespec_ns(time) > unix_time;
 }
 
 /* A rebuilt file often gets the inode of the one that it replaces, so its times count too. An overlay file system

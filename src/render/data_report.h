@@ -14,6 +14,7 @@ struct report_data {
 };
 
 void write_finding_members(struct json *json, const struct finding *finding);
+void write_findings(struct json *json, const struct overview *overview);
 void write_json_report(const struct report_data *data, FILE *file);
 /* One table: the arcs or the tree if wanted, else the rows. */
 void write_csv_report(const struct report_data *data, FILE *file);

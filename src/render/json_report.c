@@ -147,7 +147,7 @@ void write_finding_members(struct json *json, const struct finding *finding)
     json_text(json, "advice", finding->advice);
 }
 
-static void write_findings(struct json *json, const struct overview *overview)
+void write_findings(struct json *json, const struct overview *overview)
 {
     json_begin_array(json, "findings");
     VECTOR_EACH (finding, &overview->findings) {

@@ -52,13 +52,7 @@ static void write_summary(struct json *json, const struct page *page)
     json_bool(json, "isComparison", page->is_comparison);
     write_prose(json, "caveats", overview, print_caveats, UINT16_MAX);
     write_prose(json, "runtime", overview, print_whole_runtime, TEXT_WIDTH);
-    json_begin_array(json, "findings");
-    VECTOR_EACH (finding, &overview->findings) {
-        json_begin_object(json, NULL);
-        write_finding_members(json, finding);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    write_findings(json, overview);
     json_number(json, "metric", overview->selected.metric);
     json_begin_array(json, "metrics");
     VECTOR_EACH (metric, &profile->metrics) {

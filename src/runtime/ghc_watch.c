@@ -157,8 +157,7 @@ static bool open_file(struct ghc_watch *watch, size_t which, struct input *input
     input_deinit(input);
     *input = (struct input){names[which], watch->descriptors[which]};
     struct stat status;
-    return !fstat(input->descriptor, &status) && status.st_size &&
-           (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec >= watch->created &&
+    return !fstat(input->descriptor, &status) && status.st_size && timespec_ns(status.st_mtim) >= watch->created &&
            lseek(input->descriptor, 0, SEEK_SET) == 0;
 }
 

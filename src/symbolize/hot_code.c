@@ -14,7 +14,7 @@ static bool read_text(const char *path, struct buffer *content, u64 *modified)
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) || !status.st_size || status.st_size > LARGEST_SOURCE)
         return false;
-    *modified = unix_time(status.st_mtim);
+    *modified = timespec_ns(status.st_mtim);
     return read_part(descriptor, 0, (size_t)status.st_size, content).left > 0;
 }
 
@@ -38,7 +38,7 @@ static void store_source(const struct binary *binary, u32 file, struct builder *
     u64 modified;
     if (!find_source(builder->profile, path) && read_text(path, &content, &modified))
         builder_intern(builder, TABLE_SOURCES,
-                       &(struct source){modified > unix_time(binary->status.st_mtim) ? 0 : content.size, file,
+                       &(struct source){modified > timespec_ns(binary->status.st_mtim) ? 0 : content.size, file,
                                         checksum(&content)});
 }
 

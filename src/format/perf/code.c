@@ -77,7 +77,7 @@ static struct binary *open_by_inode(struct perf_code *code, const struct perf_fi
         return NULL;
     struct binary *binary = binary_open(identity->path);
     long generation = 0;
-    if (binary && (binary->status.st_ino != identity->inode || unix_time(binary->status.st_ctim) > code->ended ||
+    if (binary && (binary->status.st_ino != identity->inode || timespec_ns(binary->status.st_ctim) > code->ended ||
                    (identity->generation && !ioctl(binary->descriptor, FS_IOC_GETVERSION, &generation) &&
                     (u32)generation != (u32)identity->generation)))
         binary_destroy(TAKE(binary));

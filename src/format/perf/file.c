@@ -24,7 +24,7 @@ enum {
     RECORD_COMPRESSED_2 = 83,
     RECORD_TYPE_LIMIT = 256
 };
-enum { UPDATE_NAME = 2, BUILD_ID_ROOM = 20, MISC_BUILD_ID_SIZE = 1 << 15 };
+enum { UPDATE_NAME = 2, MISC_BUILD_ID_SIZE = 1 << 15 };
 /* Real records pack about tenfold, and mostly empty stack copies a few thousandfold. */
 enum { MOST_EXPANSION = 8192 };
 

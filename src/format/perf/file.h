@@ -6,6 +6,8 @@
 #include "binary/binary.h"
 #include "format/importer.h"
 
+enum { BUILD_ID_ROOM = 20 };
+
 struct perf_file_event {
     struct perf_event_attr attributes;
     const char *name; /* or NULL */

@@ -264,7 +264,7 @@ static u64 latest_end(const struct input *input, const struct perf_file *file)
 {
     struct stat status;
     if (!fstat(input->descriptor, &status) && S_ISREG(status.st_mode))
-        return unix_time(status.st_mtim);
+        return timespec_ns(status.st_mtim);
     return clock_ns(CLOCK_REALTIME) - monotonic_ns() + (file->records.count ? vector_last(&file->records)->time : 0);
 }
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
-enum { MISC_MAPPING_HAS_BUILD_ID = 1 << 14, BUILD_ID_ROOM = 20 };
+enum { MISC_MAPPING_HAS_BUILD_ID = 1 << 14 };
 
 struct perf_task *perf_tasks_find(struct perf_tasks *tasks, u32 id)
 {

@@ -50,8 +50,7 @@ static void open_map(struct jit_registry *registry, struct jit_process *process)
         return;
     SCOPED_DESCRIPTOR int descriptor =
         openat(process->temporary_folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (descriptor < 0 || fstat(descriptor, &status) ||
-        (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec + CLOCK_SLACK_NS < process->started)
+    if (descriptor < 0 || fstat(descriptor, &status) || timespec_ns(status.st_mtim) + CLOCK_SLACK_NS < process->started)
         return;
     if (status.st_uid && status.st_uid != process->user) {
         warn(registry,

@@ -8,7 +8,7 @@
 
 #include "base/os.h"
 
-enum { LAST_BYTES = 2048, LAST_LINES = 10, STATUS_OF_SIGNAL = 128 };
+enum { LAST_BYTES = 2048, LAST_LINES = 10 };
 static const u64 LOOK_NS = 200 * NS_PER_MS;
 
 static bool is_one_way(const struct stat *status)
@@ -41,11 +41,6 @@ void runner_deinit(struct runner *runner)
     close_descriptor(&runner->nothing);
     close_descriptor(&runner->errors);
     signal_relay_deinit(&runner->relay);
-}
-
-static u64 ns_of(struct timeval time)
-{
-    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
 }
 
 /* The time so far in which our cores were busy with anything, or a quota held us back. */
@@ -107,8 +102,8 @@ static struct error *measure(struct runner *runner, const struct launch *launch,
     command_reap(&command);
     const struct rusage *usage = &command.usage;
     *result = (struct measurement){wall,
-                                   ns_of(usage->ru_utime),
-                                   ns_of(usage->ru_stime),
+                                   timeval_ns(usage->ru_utime),
+                                   timeval_ns(usage->ru_stime),
                                    (u64)usage->ru_maxrss * KIB,
                                    (u64)usage->ru_minflt,
                                    (u64)usage->ru_majflt,
