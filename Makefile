@@ -6,10 +6,13 @@ CMAKE_OPTIONS ?=
 # Debian's own Python, which has the pytest that apt installs.
 PYTHON ?= /usr/bin/python3
 TEST_OPTIONS ?=
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?=
+CASES ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all packages demo test test-sanitized bench lint format install clean
+.PHONY: all packages demo test test-sanitized fuzz bench lint format install clean
 
 all:
 	@cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_OPTIONS) >/dev/null || \
@@ -31,9 +34,15 @@ test:
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)-sanitized CMAKE_OPTIONS='-DSPENT_SANITIZE=address,undefined $(CMAKE_OPTIONS)'
 
+fuzz:
+	@scripts/install-packages build test fuzz
+	@CC=clang cmake -S . -B $(BUILD)-fuzz -DSPENT_TESTS=ON -DSPENT_FUZZ=ON -DSPENT_SANITIZE=address,undefined >/dev/null
+	@MAKEFLAGS=-s cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzz >/dev/null
+	scripts/fuzz $(BUILD)-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
 bench: all
-	bench/engine-cost $(BUILD)
-	$(PYTHON) bench/ratios.py $(BUILD)
+	@scripts/install-packages bench
+	$(PYTHON) bench/ratios.py $(BUILD) $(CASES)
 
 lint:
 	@scripts/install-packages build test lint
@@ -47,4 +56,4 @@ install: all
 	DESTDIR='$(DESTDIR)' cmake --install $(BUILD) --prefix '$(PREFIX)'
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-lint
+	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-lint $(BUILD)-fuzz

@@ -46,11 +46,13 @@ int main(int argc, char **argv)
         return 2;
     for (long i = 0; i < threads; i++) {
         probes[i].depth = strtol(argv[2], NULL, 10);
-        if (pthread_create(&probes[i].thread, NULL, run, &probes[i]))
+        if (i && pthread_create(&probes[i].thread, NULL, run, &probes[i]))
             return 1;
     }
+    run(probes);
     for (long i = 0; i < threads; i++) {
-        pthread_join(probes[i].thread, NULL);
+        if (i)
+            pthread_join(probes[i].thread, NULL);
         lost += probes[i].lost;
     }
     printf("%.2f\n", 100.0 * (double)lost / (double)threads / RUN_NS);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-enum { BLOCK_SIZE = 32 * 1024, ALIGNMENT = 8 };
+enum { SMALLEST_BLOCK = 32 << 10, LARGEST_BLOCK = 16 << 20, ALIGNMENT = 8 };
 
 struct arena_block {
     struct arena_block *older;
@@ -13,7 +13,8 @@ void *arena_allocate(struct arena *arena, size_t size)
 {
     size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (size > arena->left) {
-        arena->left = MAX(size, BLOCK_SIZE);
+        arena->left = MAX(size, MIN(MAX(arena->size, SMALLEST_BLOCK), LARGEST_BLOCK));
+        arena->size += arena->left;
         struct arena_block *block = reallocate(NULL, 1, sizeof *block + arena->left);
         block->older = arena->newest;
         arena->newest = block;

@@ -6,7 +6,7 @@
 struct arena {
     struct arena_block *newest;
     char *next;
-    size_t left;
+    size_t left, size; /* of the newest block, and of all */
 };
 
 /* Aligned to 8 bytes, and not zeroed. */

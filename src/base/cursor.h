@@ -78,6 +78,18 @@ static inline u64 cursor_big_number(struct cursor *cursor, size_t size)
 /* Unsigned LEB128. */
 static inline u64 cursor_varint(struct cursor *cursor)
 {
+    /* Up to four bytes are taken without a branch on each, since their lengths cannot be predicted. */
+    u32 word = UINT32_MAX;
+    if (cursor->left >= sizeof word)
+        memcpy(&word, cursor->at, sizeof word);
+    u32 ends = ~word & 0x80808080;
+    if (ends) {
+        size_t size = (size_t)__builtin_ctz(ends) / 8 + 1;
+        cursor->at += size;
+        cursor->left -= size;
+        word &= ends ^ (ends - 1);
+        return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+    }
     u64 number = 0;
     for (unsigned shift = 0; shift < 64 && cursor->left; shift += 7) {
         u8 byte = *cursor->at++;

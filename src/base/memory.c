@@ -1,6 +1,8 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 void memory_exhausted(void)
 {
@@ -15,14 +17,25 @@ static void *checked(void *memory)
     return memory;
 }
 
+/* Large tables are slow mostly from page faults and misses of the TLB. The advice takes in the allocator's header, so
+ * that the mapping stays in one piece and can still grow without a copy. */
+static void *with_huge_pages(void *memory, size_t size)
+{
+    enum { PAGE = 4096, WORTH_IT = 4 << 20 };
+    size_t header = (uintptr_t)memory % PAGE;
+    if (size >= WORTH_IT)
+        madvise((char *)memory - header, header + malloc_usable_size(memory), MADV_HUGEPAGE);
+    return memory;
+}
+
 void *allocate_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return with_huge_pages(checked(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *reallocate(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return with_huge_pages(checked(reallocarray(memory, MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 char *copy_text(const char *text)

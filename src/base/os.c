@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
+
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,18 +16,6 @@ void close_descriptor(int *descriptor)
         close(*descriptor);
     *descriptor = -1;
     errno = saved;
-}
-
-int open_regular_file(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status))
-        return -1;
-    if (!S_ISREG(status.st_mode)) {
-        errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
-        return -1;
-    }
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
 int read_descriptor(int descriptor, struct buffer *content)

@@ -21,8 +21,6 @@ static inline int take_descriptor(int *descriptor)
     return taken;
 }
 
-/* Opens a regular file for reading. It never blocks on a FIFO or opens a device. -1 and errno otherwise. */
-int open_regular_file(const char *path);
 /* These add to `content`, and return 0 or an errno value. */
 int read_descriptor(int descriptor, struct buffer *content);
 int read_file(const char *path, struct buffer *content);

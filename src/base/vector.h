@@ -15,6 +15,7 @@ typedef VECTOR(u32) id_vector;
 typedef VECTOR(char *) text_vector; /* owns its items */
 
 void any_vector_grow(void *vector, size_t more, size_t item_size);
+void any_vector_sort(void *vector, size_t item_size, int (*compare)(const void *, const void *));
 void vector_deinit(void *vector);
 void text_vector_deinit(text_vector *texts);
 
@@ -30,8 +31,7 @@ void text_vector_deinit(text_vector *texts);
         (vector)->items[(vector)->count++] = pushed_;                                                                  \
     })
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
-#define vector_sort(vector, compare)                                                                                   \
-    ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare) : (void)0)
+#define vector_sort(vector, compare) any_vector_sort(vector, sizeof(__typeof__(*(vector)->items)), compare)
 /* Removes one item by moving the last into its place. */
 #define vector_swap_remove(vector, index) ((vector)->items[index] = (vector)->items[--(vector)->count])
 #define vector_end(vector) ((vector)->count ? (vector)->items + (vector)->count : (vector)->items)

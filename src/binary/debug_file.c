@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/files.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
@@ -23,14 +24,20 @@ bool binary_has_section(const struct binary *binary, const char *name)
     return section_find(elf, name, &section);
 }
 
-static u32 file_crc(int descriptor)
+/* A file that is mostly holes could take hours to read. */
+static bool has_crc(const struct binary *file, u32 wanted)
 {
+    enum { BLOCK = 512, MOST_PACKING = 100 };
+    if ((u64)file->status.st_size > 256 * MIB + (u64)file->status.st_blocks * BLOCK * MOST_PACKING)
+        return false;
     u8 bytes[64 * 1024];
     uLong crc = 0;
     ssize_t got;
-    for (off_t offset = 0; (got = pread(descriptor, bytes, sizeof bytes, offset)) > 0; offset += got)
+    for (off_t offset = 0;
+         offset < file->status.st_size && (got = pread(file->descriptor, bytes, sizeof bytes, offset)) > 0;
+         offset += got)
         crc = crc32(crc, bytes, (uInt)got);
-    return (u32)crc;
+    return crc == wanted;
 }
 
 /* Takes over the candidate, and returns it if it is the wanted file. */
@@ -41,7 +48,7 @@ static struct binary *verified(struct binary *candidate, const struct wanted *wa
     bool is_owner = candidate->status.st_ino == wanted->owner->status.st_ino &&
                     candidate->status.st_dev == wanted->owner->status.st_dev;
     if (!is_owner && (wanted->build_id->size ? build_id_equals(&candidate->build_id, wanted->build_id)
-                                             : file_crc(candidate->descriptor) == wanted->crc))
+                                             : has_crc(candidate, wanted->crc)))
         return candidate;
     binary_destroy(candidate);
     return NULL;
@@ -52,11 +59,11 @@ static PRINTF_LIKE(2) struct binary *try_path(const struct wanted *wanted, const
 {
     SCOPED_FREE char *path = FORMATTED(format);
     const char *root = wanted->owner->root;
-    struct binary *found = verified(binary_create(open_regular_file(path), path, root), wanted);
+    struct binary *found = verified(binary_create(open_named_by(&wanted->owner->status, path), path, root), wanted);
     if (found || !root)
         return found;
     SCOPED_FREE char *inside = format_text("%s%s", root, path);
-    return verified(binary_create(open_regular_file(inside), path, root), wanted);
+    return verified(binary_create(open_named_by(&wanted->owner->status, inside), path, root), wanted);
 }
 
 static struct binary *find_by_build_id(const struct wanted *wanted)

@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <unistd.h>
 
 #include "base/arena.h"
+#include "base/files.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "binary/demangle.h"
@@ -16,6 +18,7 @@ enum { MOST_ORIGINS = 8, MOST_QUALIFIERS = 32 };
 
 struct dwarf_info {
     const struct binary *binary;
+    bool may_open_split_files; /* libdw opens whatever the DWARF names */
     Dwarf *dwarf, *shared_dwarf;
     Elf *elf, *shared_elf;
     struct binary *shared_file;
@@ -63,6 +66,7 @@ struct dwarf_info *dwarf_info_create(const struct binary *binary, const struct b
 {
     struct dwarf_info *info = NEW(struct dwarf_info);
     info->binary = binary;
+    info->may_open_split_files = geteuid() || is_trusted_file(&file->status);
     info->elf = binary_open_elf(file);
     info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
     if (!info->dwarf || !attach_shared_file(info, file, search)) {
@@ -279,7 +283,7 @@ void dwarf_info_find(struct dwarf_info *info, u64 address, source_frame_vector *
 
     /* With -gsplit-dwarf the functions are in a .dwo file, which libdw finds. */
     u8 type = 0;
-    dwarf_cu_info(unit_die->cu, NULL, &type, NULL, &split_die, NULL, NULL, NULL);
+    dwarf_cu_info(unit_die->cu, NULL, &type, NULL, info->may_open_split_files ? &split_die : NULL, NULL, NULL, NULL);
     const struct dwarf_unit *unit = unit_of(info, type == DW_UT_skeleton && split_die.cu ? &split_die : unit_die);
     const struct range *code = unit ? vector_find_range(&unit->code, address) : NULL;
     for (u32 scope = code ? code->value : 0; scope; scope = unit->scopes.items[scope].parent) {

@@ -14,7 +14,8 @@ enum {
     FLAG_WRITES_SP = 2,
     INLINE_INDEX_TABLE = 2,
     INLINE_TREE_DATA = 3,
-    DEEPEST_INLINING = 256
+    DEEPEST_INLINING = 256,
+    LARGEST_FRAME = 1 << 30, /* as in the compiler */
 };
 /* The 32-bit fields of a function's record, after its address. */
 enum field { NAME, ARGUMENTS, DEFER_RETURN, FRAME_SIZES, FILES, LINES, TABLE_COUNT, UNIT, FIRST_LINE };
@@ -265,7 +266,8 @@ bool go_table_find(const struct go_table *table, u64 address, struct go_function
 
 i32 go_frame_size(const struct go_table *table, const struct go_function *function, u64 address)
 {
-    return value_at(table, field(function->record, FRAME_SIZES), function->start, address);
+    i32 size = value_at(table, field(function->record, FRAME_SIZES), function->start, address);
+    return size <= LARGEST_FRAME ? size : -1;
 }
 
 bool go_table_has_call(const struct go_table *table, u64 return_address, u64 callee)

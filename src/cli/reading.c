@@ -1,8 +1,8 @@
 #include "cli/reading.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/amendments.h"
 #include "cli/verb.h"
@@ -184,7 +184,7 @@ struct error *open_result(const char *path, FILE **file)
     if (is_recording(path))
         return error_advise(error_failure("%s is a recording, which this would destroy", path),
                             "Choose another name with -o, or delete it first.");
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
+    int descriptor = create_file(path);
     *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     return *file ? NULL
                  : error_advise(error_from_errno(errno, "cannot write %s", path), "Choose another place with -o.");

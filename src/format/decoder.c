@@ -12,10 +12,9 @@ enum {
     SURROGATES = 0xd800,
     LOW_SURROGATES = 0xdc00,
     LONGEST_UTF8 = 4,
-    /* Real profiles shrink about 10 to 50 times, and deflate can reach 1,032. */
-    MOST_GROWTH = 500
 };
-static const u64 ALWAYS_ALLOWED = 256 * MIB;
+/* Short lines of text are slow to read, so less of it is taken on trust than of tables. */
+static const u64 ALWAYS_ALLOWED = 32 * MIB;
 
 struct decoder {
     struct input *source;
@@ -74,8 +73,8 @@ static size_t read_gzip(struct decoder *decoder, char *bytes, size_t room, const
             *fault = result == Z_BUF_ERROR ? INPUT_IS_CUT : "its compressed data is damaged";
     }
     decoder->produced += room - stream->avail_out;
-    if (decoder->produced > MAX(ALWAYS_ALLOWED, decoder->source->offset * MOST_GROWTH))
-        *fault = "it unpacks to over 500 times its size, which no profile does";
+    if (decoder->produced > MAX(ALWAYS_ALLOWED, decoder->source->offset * INPUT_MOST_GROWTH))
+        *fault = INPUT_GROWS_TOO_MUCH;
     return room - stream->avail_out;
 }
 

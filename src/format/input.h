@@ -5,6 +5,9 @@
 #include "base/cursor.h"
 
 #define INPUT_IS_CUT "it is cut short"
+/* Real profiles shrink about 10 to 50 times, and deflate can reach 1,032. */
+enum { INPUT_MOST_GROWTH = 500 };
+#define INPUT_GROWS_TOO_MUCH "it unpacks to over 500 times its size, which no profile does"
 
 /* Set `name` and `descriptor`, both borrowed, and zero the rest. */
 struct input {

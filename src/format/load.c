@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "format/importer.h"

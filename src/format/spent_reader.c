@@ -4,13 +4,15 @@
 #include "format/importer.h"
 #include "format/spent_layout.h"
 
-enum { ROWS = SPENT_MOST_ROWS_IN_SECTION };
+enum { ROWS = SPENT_MOST_ROWS_IN_SECTION, PACKED_SAMPLE_SIZE = 8 };
+static const u64 ALWAYS_ALLOWED = 256 * MIB;
 
 struct reader {
     struct profile *profile;
     ZSTD_DCtx *decompressor;
     struct buffer content;
     size_t rows_in_chunk;
+    u64 unpacked_size; /* of all chunks and their rows */
     /* The section being read. */
     size_t count;
     bool revises;
@@ -146,6 +148,9 @@ static struct error *read_section(struct reader *reader, struct cursor *content)
     reader->rows_in_chunk += reader->count;
     if (reader->count > ROWS || reader->rows_in_chunk > SPENT_MOST_ROWS_IN_CHUNK)
         return malformed("a chunk has too many rows");
+    reader->unpacked_size +=
+        reader->count *
+        (table >= TABLE_SAMPLES ? PACKED_SAMPLE_SIZE : MAX(table_schemas[table].row_size, sizeof(struct string)));
     reader->revises = false;
     reader->string_bytes = cursor_over(NULL, 0);
     memset(reader->rows, 0, reader->count * table_schemas[table].row_size);
@@ -196,6 +201,9 @@ static struct error *read_chunks(struct reader *reader, struct input *input, enu
         reader->rows_in_chunk = 0;
         for (struct cursor content = cursor_over(reader->content.bytes, reader->content.size); content.left;)
             TRY(read_section(reader, &content));
+        reader->unpacked_size += reader->content.size;
+        if (reader->unpacked_size > MAX(ALWAYS_ALLOWED, input->offset * INPUT_MOST_GROWTH))
+            return error_advise(error_failure(INPUT_GROWS_TOO_MUCH), "Record it again.");
     }
     return NULL;
 }

@@ -22,7 +22,7 @@ static void measure_column(const struct sample *samples, size_t index, struct sa
     block->width[index] = most == least ? 0 : (u8)(8 - __builtin_clzll(most - least) / 8);
 }
 
-static struct sample_block pack(const struct sample *samples)
+static struct sample_block pack(const struct sample *samples, struct arena *bytes)
 {
     struct sample_block block = {0};
     size_t size = sizeof(u64); /* values are moved as whole words, so the last one needs room after it */
@@ -30,7 +30,8 @@ static struct sample_block pack(const struct sample *samples)
         measure_column(samples, c, &block);
         size += (size_t)block.width[c] * SAMPLES_PER_BLOCK;
     }
-    u8 *at = block.bytes = allocate_zeroed(size, 1);
+    u8 *at = block.bytes = arena_allocate(bytes, size);
+    memset(at + size - sizeof(u64), 0, sizeof(u64));
     for (size_t c = 0; columns[c].name; c++) {
         const struct column column = columns[c];
         const u64 least = block.least[c], width = block.width[c];
@@ -68,7 +69,7 @@ void sample_store_add(struct sample_store *store, const struct sample *samples, 
         samples += fitting;
         count -= fitting;
         if (store->open.count == SAMPLES_PER_BLOCK) {
-            vector_push(&store->blocks, pack(store->open.items));
+            vector_push(&store->blocks, pack(store->open.items, &store->bytes));
             store->open.count = 0;
         }
     }
@@ -76,8 +77,7 @@ void sample_store_add(struct sample_store *store, const struct sample *samples, 
 
 void sample_store_deinit(struct sample_store *store)
 {
-    VECTOR_EACH (block, &store->blocks)
-        free(block->bytes);
+    arena_deinit(&store->bytes);
     vector_deinit(&store->blocks);
     vector_deinit(&store->open);
     store->count = 0;

@@ -2,14 +2,17 @@
  * 8 bytes each instead of 40. A zeroed store is empty. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/vector.h"
 #include "model/rows.h"
 #include "model/schema.h"
 
-enum { SAMPLES_PER_BLOCK = 2048 };
+/* A block is gone through once for each column, so it must fit the fastest cache. */
+enum { SAMPLES_PER_BLOCK = 512 };
 
 struct sample_store {
     VECTOR(struct sample_block) blocks;
+    struct arena bytes;
     VECTOR(struct sample) open; /* the newest, not yet packed */
     u64 count;
 };

@@ -50,10 +50,28 @@ static struct error *check_samples(const struct profile *profile)
     return NULL;
 }
 
+/* Analyses spell out the inlined frames of every location and node, which a small file could multiply without end. */
+static struct error *check_inlining(const struct profile *profile)
+{
+    enum { ALWAYS_ALLOWED = 16 << 20, MOST_ON_AVERAGE = 32 };
+    SCOPED_FREE u32 *depths = NEW_ARRAY(u32, profile->frames.count);
+    EACH_ROW (frame, &profile->frames)
+        depths[ROW_ID(frame, &profile->frames)] = depths[frame->caller] + 1;
+    u64 sum = 0;
+    EACH_ROW (location, &profile->locations)
+        sum += depths[location->frame];
+    EACH_ROW (node, &profile->nodes)
+        sum += depths[profile->locations.items[node->location].frame];
+    return sum > ALWAYS_ALLOWED + MOST_ON_AVERAGE * (profile->locations.count + profile->nodes.count)
+               ? error_failure("its stacks have %" PRIu64 " frames, over 32 inlined at each place", sum)
+               : NULL;
+}
+
 struct error *profile_validate(const struct profile *profile)
 {
     EACH_ROW_TABLE (table)
         TRY(check_rows(profile, table, profile_row(profile, table, 1), 1, profile_table(profile, table)->count - 1));
+    TRY(check_inlining(profile));
     u64 calls = 0;
     EACH_ROW (arc, &profile->arcs)
         if (!arc->metric && !add_within_limit(&calls, arc->value))

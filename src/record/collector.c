@@ -83,8 +83,9 @@ u32 collector_location(struct collector *collector, const struct stack_frame *fr
     struct location location = {.address = frame->address, .module = collector_module(collector, image)};
     id = builder_append(&collector->builder, TABLE_LOCATIONS, &location);
     map_put(&image->locations, frame->address, id);
-    struct naming_queue *queue =
-        &collector->unnamed[image->kind == MODULE_KERNEL || is_packaged_path(image->path) ? LANE_SYSTEM : LANE_OWN];
+    struct naming_queue *queue = &collector->unnamed[image->kind == MODULE_KERNEL    ? LANE_KERNEL
+                                                     : is_packaged_path(image->path) ? LANE_SYSTEM
+                                                                                     : LANE_OWN];
     vector_push(&queue->locations, (struct unnamed_location){image, frame->address, id});
     if (queue->locations.count == 1)
         pthread_cond_signal(&queue->has_news);

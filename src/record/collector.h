@@ -19,8 +19,8 @@ struct unnamed_location {
 typedef VECTOR(struct unnamed_location) unnamed_vector;
 
 /* The system's files may be slow to name, or need a download. The user's own are named beside them, since they may be
- * overwritten at any moment. */
-enum naming_lane { LANE_OWN, LANE_SYSTEM, LANE_COUNT };
+ * overwritten at any moment. The kernel takes as long to list its names as libc takes to unpack its own. */
+enum naming_lane { LANE_OWN, LANE_SYSTEM, LANE_KERNEL, LANE_COUNT };
 
 struct naming_queue {
     unnamed_vector locations;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "wire/calls.h"
@@ -78,11 +79,11 @@ struct search {
     struct binary *binary;
 };
 
-static PRINTF_LIKE(2) bool try_open(struct search *search, const char *format, ...)
+/* Takes over the descriptor, which may be -1. */
+static bool try_file(struct search *search, int candidate)
 {
     const struct mapped_code *code = search->code;
-    SCOPED_FREE char *way = FORMATTED(format);
-    SCOPED_DESCRIPTOR int descriptor = open_regular_file(way);
+    SCOPED_DESCRIPTOR int descriptor = candidate;
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status))
         return false;
@@ -109,7 +110,7 @@ static bool try_descriptors(struct search *search)
         SCOPED_FREE char *link = format_text("/proc/%d/fd/%" PRIu32, search->code->pid, *descriptor);
         char target[PATH_MAX] = "";
         if (readlink(link, target, sizeof target - 1) > 0 && text_starts_with(target, search->path) &&
-            try_open(search, "%s", link))
+            try_file(search, open_regular_file(link)))
             return true;
     }
     return false;
@@ -118,9 +119,12 @@ static bool try_descriptors(struct search *search)
 static bool open_mapped_file(struct search *search)
 {
     const struct mapped_code *code = search->code;
-    return try_open(search, "/proc/%d/root%s", code->pid, search->path) || try_open(search, "%s", search->path) ||
-           try_open(search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, code->pid, code->start, code->end) ||
-           try_open(search, "/proc/%d/exe", code->pid) || try_descriptors(search);
+    SCOPED_FREE char *root = format_text("/proc/%d/root", code->pid), *program = format_text("/proc/%d/exe", code->pid),
+                     *mapping =
+                         format_text("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, code->pid, code->start, code->end);
+    return try_file(search, open_without_links(root, search->path)) ||
+           try_file(search, open_without_links("/", search->path)) || try_file(search, open_regular_file(mapping)) ||
+           try_file(search, open_regular_file(program)) || try_descriptors(search);
 }
 
 static char *path_when_mapped(const struct mapped_code *code)

@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/os.h"
 #include "base/text.h"
@@ -22,27 +23,6 @@ static struct error *cannot_write(const char *path, int cause)
     return error_advise(error, "Choose another place with -o FILE.");
 }
 
-/* A link is followed only if it is our own or root's. Another's is replaced like any file. */
-static char *follow_own_links(const char *path)
-{
-    enum { MOST_LINKS = 16 };
-    char *current = copy_text(path);
-    struct stat link, end;
-    for (int i = 0; i < MOST_LINKS && !lstat(current, &link) && S_ISLNK(link.st_mode); i++) {
-        char target[PATH_MAX] = "";
-        if ((link.st_uid && link.st_uid != geteuid()) || readlink(current, target, sizeof target - 1) < 0)
-            break;
-        SCOPED_FREE char *folder = path_folder(current);
-        SCOPED_FREE char *next = *target == '/' ? copy_text(target) : format_text("%s/%s", folder, target);
-        /* /dev/fd/N for a pipe leads somewhere, but to no name. */
-        if (lstat(next, &end) && !stat(current, &end))
-            break;
-        free(current);
-        current = TAKE(next);
-    }
-    return current;
-}
-
 static bool is_stream_of_command(const struct stat *file)
 {
     struct stat stream;
@@ -54,17 +34,23 @@ static bool is_stream_of_command(const struct stat *file)
 
 struct error *output_create(const char *path, struct output *output)
 {
-    *output = (struct output){.descriptor = -1, .path = path, .real_path = follow_own_links(path)};
-    struct stat status, link;
-    bool exists = !stat(output->real_path, &status) && !lstat(output->real_path, &link) &&
-                  (!S_ISLNK(link.st_mode) || link.st_uid == geteuid());
+    *output = (struct output){.descriptor = -1, .path = path, .real_path = follow_trusted_links(path)};
+    struct stat status;
+    bool exists = !stat(output->real_path, &status);
     if (exists && is_stream_of_command(&status))
         return error_advise(error_failure("%s is where the command's own output goes", path),
                             "Choose another place with -o FILE.");
-    output->is_regular = !exists || S_ISREG(status.st_mode);
-    if (!output->is_regular) {
-        output->descriptor = open(output->real_path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-        return output->descriptor < 0 ? cannot_write(path, errno) : NULL;
+    if (exists && !S_ISREG(status.st_mode)) {
+        output->descriptor = open_trusted_file(output->real_path);
+        /* What another user has put there is replaced like any file. */
+        if (output->descriptor >= 0 || errno != EEXIST)
+            return output->descriptor < 0 ? cannot_write(path, errno) : NULL;
+    }
+    output->is_regular = true;
+    /* /dev/fd/N has no folder to make a file in. */
+    if (exists && names_own_descriptor(output->real_path)) {
+        SCOPED_FREE char *link = output->real_path;
+        output->real_path = realpath(link, NULL) ?: copy_text(link);
     }
     SCOPED_FREE char *folder = path_folder(output->real_path);
     SCOPED_FREE char *temporary_path = format_text("%s/.spent-XXXXXX", folder);

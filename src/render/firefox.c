@@ -48,13 +48,12 @@ static void write_empty_list(struct json *json, const char *key)
 static u64 stack_index(struct writer *writer, u32 stack)
 {
     SCOPED(vector_deinit) id_vector path = {0};
-    if (!map_get(&writer->stack_places, stack))
-        histories_path(&writer->histories, stack, &path);
-    VECTOR_EACH (each, &path) {
-        if (map_get(&writer->stack_places, *each))
-            continue;
-        vector_push(&writer->stacks, *each);
-        map_put(&writer->stack_places, *each, writer->stacks.count);
+    for (u32 each = stack; each && !map_get(&writer->stack_places, each);
+         each = writer->histories.stacks.items[each].parent)
+        vector_push(&path, each);
+    while (path.count) {
+        u32 each = vector_push(&writer->stacks, path.items[--path.count]);
+        map_put(&writer->stack_places, each, writer->stacks.count);
     }
     return map_get(&writer->stack_places, stack) - 1;
 }

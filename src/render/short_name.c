@@ -40,7 +40,7 @@ static size_t piece_length(const char *text)
 {
     static const char *const whole[] = {"operator()", "operator<=>", "operator<<", "operator>>", "operator->",
                                         "operator<",  "operator>",   "->",         "()"};
-    for (size_t i = 0; i < COUNT_OF(whole); i++)
+    for (size_t i = 0; (*text == 'o' || *text == '-' || *text == '(') && i < COUNT_OF(whole); i++)
         if (text_starts_with(text, whole[i]))
             return strlen(whole[i]);
     return 1;
@@ -71,7 +71,9 @@ static char *drop_qualifiers(const char *name, size_t width, int kept)
 {
     const char *best = name, *previous = name;
     int depth = 0;
-    for (const char *at = name; *at && text_width(best) + ELLIPSIS_WIDTH > width; at += piece_length(at)) {
+    size_t too_much = excess(text_width(name) + ELLIPSIS_WIDTH, width);
+    const char *first_fitting = too_much ? name + bytes_that_fit(name, too_much - 1) + 1 : name;
+    for (const char *at = name; *at && best < first_fitting; at += piece_length(at)) {
         if (piece_length(at) == 1)
             depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
         /* A closure is nothing without the function that it is in. */
@@ -91,7 +93,7 @@ static char *drop_empty_brackets(const char *name)
         size_t skip = 0;
         for (size_t i = 0; i < COUNT_OF(dropped) && at != name && at[-1] != ':'; i++)
             skip = text_starts_with(at, dropped[i]) ? strlen(dropped[i]) : skip;
-        if (text_starts_with(at, " [clone ") && strchr(at, ']'))
+        if (text_starts_with(at, " [clone ") && at[2 + strcspn(at + 2, "[]")] == ']')
             skip = strcspn(at, "]") + 1;
         if (!skip)
             buffer_add_char(&result, *at++);
@@ -136,7 +138,7 @@ static char *shorten_gently(const char *name, size_t width)
     char *text = printable(name);
     if (text_width(text) <= width || improve(&text, with_usual_names(text), width))
         return text;
-    for (int kept = DEEPEST_KEPT; kept >= 0; kept--)
+    for (int kept = width ? DEEPEST_KEPT : 0; kept >= 0; kept--)
         if (improve(&text, collapse(text, "<>", kept), width))
             return text;
     if (!improve(&text, collapse(text, "()", 0), width) && !improve(&text, drop_empty_brackets(text), width) &&

@@ -1,16 +1,18 @@
 #include "symbolize/hot_code.h"
 
+#include <unistd.h>
 #include <zlib.h>
 
 #include "arch/instructions.h"
+#include "base/files.h"
 #include "base/os.h"
 #include "base/text.h"
 
 enum { LARGEST_FUNCTION = 256 * 1024, LARGEST_SOURCE = 32 << 20 };
 
-static bool read_text(const char *path, struct buffer *content, u64 *modified)
+static bool read_text(const struct stat *named_by, const char *path, struct buffer *content, u64 *modified)
 {
-    SCOPED_DESCRIPTOR int descriptor = open_regular_file(path);
+    SCOPED_DESCRIPTOR int descriptor = open_named_by(named_by, path);
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) || !status.st_size || status.st_size > LARGEST_SOURCE)
         return false;
@@ -36,7 +38,7 @@ static void store_source(const struct binary *binary, u32 file, struct builder *
     const char *path = profile_text(builder->profile, file);
     SCOPED_BUFFER(content);
     u64 modified;
-    if (!find_source(builder->profile, path) && read_text(path, &content, &modified))
+    if (!find_source(builder->profile, path) && read_text(&binary->status, path, &content, &modified))
         builder_intern(builder, TABLE_SOURCES,
                        &(struct source){modified > timespec_ns(binary->status.st_mtim) ? 0 : content.size, file,
                                         checksum(&content)});
@@ -46,9 +48,10 @@ const char *read_source(const struct profile *profile, const char *recorded_path
                         struct buffer *content)
 {
     u64 modified, started = vector_last(&profile->runs)->started;
-    if (!read_text(path, content, &modified))
-        return "is not here";
     const struct source *source = find_source(profile, recorded_path);
+    /* A checksum shows that the program's owner could read the file. Without one, root shows only what anyone may. */
+    if (!read_text(&(struct stat){.st_uid = source ? 0 : NOBODY}, path, content, &modified))
+        return access(path, F_OK) ? "is not here" : "is empty, too large or private";
     if (source && !source->size)
         return "was changed after the program was built";
     /* With no checksum only its age can tell, and a copy in another place has an age of its own. */

@@ -9,6 +9,8 @@
 #include "binary/kallsyms.h"
 #include "binary/traits.h"
 
+enum { USUAL_KALLSYMS_SIZE = 16 << 20 };
+
 struct module_names {
     u32 module, flags;
     enum category category;
@@ -70,6 +72,7 @@ struct module_names *module_names_create_for_kernel(u32 module)
 {
     struct module_names *names = module_names_create(module, NULL, NULL);
     names->category = CATEGORY_KERNEL;
+    buffer_reserve(&names->kernel_symbols, USUAL_KALLSYMS_SIZE);
     if (read_file("/proc/kallsyms", &names->kernel_symbols) == 0)
         kallsyms_parse(buffer_text(&names->kernel_symbols), &names->symbols);
     names->flags = names->symbols.symbols.count ? MODULE_HAS_SYMBOL_TABLE : MODULE_UNREADABLE;

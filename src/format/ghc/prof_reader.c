@@ -115,6 +115,15 @@ static u64 number_after(const char *text, char mark)
     return number;
 }
 
+/* The runtime's flags may have come from the environment, which a profile keeps nothing of. */
+static u32 command_without_flags(struct builder *builder, const char *line)
+{
+    const char *flags = strstr(line, "+RTS"), *rest = strstr(flags, "-RTS");
+    SCOPED_FREE char *command =
+        format_text("%.*s%s", (int)excess((u64)(flags - line), 1), line, rest ? rest + strlen("-RTS") : "");
+    return builder_text(builder, command);
+}
+
 static void read_heading(struct reader *reader, struct text_layout *layout, const char *line)
 {
     if (text_starts_with(line, "total time"))
@@ -122,7 +131,7 @@ static void read_heading(struct reader *reader, struct text_layout *layout, cons
     else if (text_starts_with(line, "total alloc"))
         reader->total_bytes = number_after(line, '=');
     else if (strstr(line, "+RTS") && !reader->command)
-        reader->command = builder_text(reader->builder, line);
+        reader->command = command_without_flags(reader->builder, line);
     layout->is_in_tree = text_starts_with(line, "COST CENTRE") && strstr(line, "entries");
     layout->has_counts = strstr(line, "ticks");
 }

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 
+#include "base/files.h"
 #include "base/os.h"
 #include "base/text.h"
 

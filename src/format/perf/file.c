@@ -120,9 +120,10 @@ static void unpack(struct reader *reader, struct cursor packed)
     ZSTD_inBuffer in = {packed.at, packed.left, 0};
     for (bool is_full = true; (in.pos < in.size || is_full) && !reader->fault;) {
         ZSTD_outBuffer out = {buffer_reserve(unpacked, PIECE), PIECE, 0};
-        if (ZSTD_isError(ZSTD_decompressStream(reader->zstd, &out, &in)) ||
-            unpacked->size / MOST_EXPANSION > reader->packed_size)
+        if (ZSTD_isError(ZSTD_decompressStream(reader->zstd, &out, &in)))
             reader->fault = "damaged";
+        if (unpacked->size / MOST_EXPANSION > reader->packed_size)
+            reader->fault = "packed over 8,192 times, as no real one is,";
         unpacked->size += out.pos;
         is_full = out.pos == out.size;
     }

@@ -1,8 +1,8 @@
 #include "record/jit/jvm_snapshot.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,17 +19,28 @@ static void look_for_jvm(void *is_jvm, const struct mapped_code *code)
 /* jcmd knows how to reach each release safely. The one beside the JVM is not used, since the target chose that. */
 static bool run_jcmd(pid_t pid)
 {
+    enum { PATIENCE_S = 10 };
     SCOPED_FREE char *number = format_text("%d", pid);
-    posix_spawn_file_actions_t streams;
-    posix_spawn_file_actions_init(&streams);
-    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
-        posix_spawn_file_actions_addopen(&streams, descriptor, "/dev/null", O_RDWR, 0);
-    pid_t child;
-    int status = 1;
-    if (!posix_spawnp(&child, "jcmd", &streams, NULL, (char *[]){"jcmd", number, "Compiler.perfmap", NULL}, environ))
-        waitpid(child, &status, 0);
-    posix_spawn_file_actions_destroy(&streams);
-    return status == 0;
+    uid_t user = proc_user(pid);
+    gid_t group = (gid_t)proc_field(pid, "status", "Gid", 10);
+    pid_t child = fork();
+    if (!child) {
+        int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+        for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+            dup2(nothing, descriptor);
+        /* It believes whatever the JVM's user has left in /tmp, and waits for ever for a JVM that is stopped. */
+        if (user != geteuid() && (setgroups(0, NULL) || setgid(group) || setuid(user)))
+            _exit(1);
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        signal(SIGALRM, SIG_DFL);
+        alarm(PATIENCE_S);
+        execlp("jcmd", "jcmd", number, "Compiler.perfmap", NULL);
+        _exit(1);
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 void take_jvm_snapshot(struct collector *collector, pid_t pid)
