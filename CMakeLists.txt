@@ -57,6 +57,7 @@ set_source_files_properties(src/render/page.c PROPERTIES OBJECT_DEPENDS ${CMAKE_
 add_executable(spent src/cli/main.c)
 target_link_libraries(spent PRIVATE core)
 install(TARGETS spent)
+add_subdirectory(packaging)
 
 add_executable(wordcount examples/wordcount.c)
 add_executable(many_samples bench/many_samples.c)

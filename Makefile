@@ -12,7 +12,7 @@ CASES ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all packages demo test test-sanitized fuzz bench lint format install clean
+.PHONY: all packages demo test test-sanitized fuzz bench lint format install package clean
 
 all:
 	@cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_OPTIONS) >/dev/null || \
@@ -54,6 +54,10 @@ format:
 
 install: all
 	DESTDIR='$(DESTDIR)' cmake --install $(BUILD) --prefix '$(PREFIX)'
+
+package: packages all
+	@scripts/install-packages package
+	@scripts/package $(BUILD)
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-lint $(BUILD)-fuzz

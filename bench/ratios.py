@@ -151,8 +151,10 @@ def eventlog(build: Path) -> None:
     output(["./program", 4, "+RTS", "-N2", "-l", "-ollog"])
     report: Command = [build / "spent", "report", "log"]
     size = os.path.getsize("log") / 1e6
-    compare(f"spent report on an eventlog of {size:.0f} MB, to ghc-events show", report, ["ghc-events", "show", "log"], 3)
-    show("  its memory", f"{float(output(['/usr/bin/time', '-f%M', '-o/dev/stdout', *report]).split()[-1]) / 1e3:.1f} MB")
+    compare(f"spent report on an eventlog of {size:.0f} MB, to ghc-events show", report,
+            ["ghc-events", "show", "log"], 3)
+    kilobytes = output(["/usr/bin/time", "-f%M", "-o/dev/stdout", *report]).split()[-1]
+    show("  its memory", f"{int(kilobytes) / 1e3:.1f} MB")
 
 
 @case

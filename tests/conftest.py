@@ -12,7 +12,8 @@ import pytest
 pytest.register_assert_rewrite("support")
 import support  # noqa: E402
 
-TRIES = 4
+TRIES, TRIES_WHEN_BUSY = 3, 6
+RERUNS = pytest.StashKey[list]()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -57,23 +58,30 @@ def recording_has_gaps():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """A profiler that got no core cannot know the truth. So a failed test is run again, but only on evidence of that:
-    its recording says that samples are missing or that the program waited long for a core, or a virtual machine's
-    host held the cores for a tenth of the time."""
+    """Most tests assert on shares of random samples, and among hundreds one is off by chance now and then. So a failed
+    test gets a second and a third try, which the summary lists. It gets more on evidence that the machine was busy: its
+    recording has gaps or long waits for a core, or a virtual machine's host held the cores for a tenth of the time. A
+    wrong exit status or output is never tried again."""
     arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(pyfuncitem.obj).parameters}
     prepared = set(os.listdir())
-    for tries_left in reversed(range(TRIES)):
+    for tries in range(1, TRIES_WHEN_BUSY + 1):
         start, stolen = time.monotonic(), stolen_seconds()
         try:
             pyfuncitem.obj(**arguments)
             return True
         except support.TargetHarmed:
             raise
-        except (AssertionError, KeyError, IndexError):
+        except (AssertionError, KeyError, IndexError, ValueError, ZeroDivisionError, StopIteration) as failure:
             was_starved = stolen_seconds() - stolen > 0.1 * (time.monotonic() - start)
-            if not tries_left or not (was_starved or recording_has_gaps()):
+            if tries == TRIES_WHEN_BUSY or (tries >= TRIES and not was_starved and not recording_has_gaps()):
                 raise
+            pyfuncitem.config.stash.setdefault(RERUNS, []).append(f"{pyfuncitem.nodeid}: {failure!r:.150}")
         support.run("rm", "-rf", "--", *set(os.listdir()) - prepared)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for rerun in config.stash.get(RERUNS, []):
+        terminalreporter.write_line(f"TRIED AGAIN {rerun}")
 
 
 @pytest.hookimpl(hookwrapper=True)

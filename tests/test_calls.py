@@ -243,3 +243,10 @@ def test_the_library_needs_and_exports_almost_nothing():
     assert "NEEDED" not in run("readelf", "-d", library).stdout
     exports = run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split()
     assert exports and all(name.startswith("la_") for name in exports)
+
+
+@pytest.mark.parametrize("loader", [(), ("/lib64/ld-linux-x86-64.so.2", "--inhibit-cache")])
+def test_thread_local_storage_without_a_plt(loader):
+    storage = program("thread_storage.c", "-DLIBRARY", "-shared", "-fPIC", "-fno-plt", name="libstorage.so")
+    count(*loader, program("thread_storage.c", storage), "last", says="49500 last")
+    assert counts()["next_in"] == 1000

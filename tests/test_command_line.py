@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import BUILD, ROOT, report, run, spent
+from support import BUILD, ROOT, need, report, run, spent
 
 
 def verbs():
@@ -76,3 +76,50 @@ def test_the_layer_check_catches_an_include_that_points_upwards():
     with open("src/model/rows.h", "a") as header:
         header.write('#include "render/json.h"\n')
     assert "model/rows.h" in run(ROOT / "scripts" / "check-layers", "src", status=1).stdout
+
+
+def test_every_verb_has_a_manual_page_with_its_options():
+    need("mandoc")
+    for verb in verbs():
+        page = BUILD / "packaging" / "man1" / f"spent-{verb}.1"
+        warnings = run("mandoc", "-Tlint", "-Wwarning", page, status=None).stdout.splitlines()
+        assert not [line for line in warnings if "missing date" not in line]
+        text = re.sub(".\b", "", run("mandoc", "-Tascii", page).stdout)
+        assert all(option in text for option in re.findall(r"--[\w-]+", run(spent(), verb, "--help").stdout))
+
+
+def offered_by_bash(line):
+    script = ('. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+              '_spent spent "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; printf "%s\n" "${COMPREPLY[@]}"')
+    return run("bash", "-c", script, BUILD / "packaging" / "spent.bash", *line.split(" ")).stdout
+
+
+def offered_by_fish(line):
+    return run("fish", "--no-config", "-c", "source $argv[1]; complete -C $argv[2]", BUILD / "packaging" / "spent.fish",
+               line, env=os.environ | {"HOME": os.getcwd()}).stdout
+
+
+def offered_by_zsh(line):
+    """It completes only on a terminal."""
+    script = r"""zmodload zsh/zpty; zpty shell zsh -f
+        zpty -w shell "PS1=; fpath=($1 \$fpath); autoload -U compinit; compinit -u -D; echo 'rea'dy"
+        zpty -r shell text '*ready*'; zpty -w -n shell "$2"$'\t\C-aecho "fini"shed \r'
+        zpty -r shell text '*finished*'$'\n'; print -r $text"""
+    return run("zsh", "-f", "-c", script, "zsh", BUILD / "packaging", line, env=os.environ | {"TERM": "dumb"}).stdout
+
+
+@pytest.mark.parametrize("shell, offered",
+                         [("bash", offered_by_bash), ("zsh", offered_by_zsh), ("fish", offered_by_fish)],
+                         ids=["bash", "zsh", "fish"])
+@pytest.mark.parametrize("line, wanted", [
+    ("spent anno", "annotate"), ("spent report --call", "--callers"), ("spent --eng", "--engine"),
+    ("spent export --format spee", "speedscope"), ("spent record --wall -- md5su", "md5sum")])
+def test_completion(shell, offered, line, wanted):
+    need(shell)
+    assert wanted in offered(line)
+
+
+@pytest.mark.parametrize("line", ["record --engine", "report --by", "report --sort", "export --format"])
+def test_the_choices_that_are_offered_are_those_that_are_taken(line):
+    refusal = run(spent(), *line.split(), "nonsense", *["true"] * line.startswith("record"), status=None).stderr
+    assert set(offered_by_bash(f"spent {line} ").split()) == set(re.findall(r"\w+", refusal.rsplit(":", 1)[1]))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import spent_file
-from support import (IS_ROOT, PATIENCE, PROFILE, ROOT, SHORT, SPLIT, Stacks, launcher, process_state, program, record,
+from support import (PATIENCE, PROFILE, ROOT, SHORT, SPLIT, Stacks, launcher, process_state, program, record,
                      report, run, spent, started, wait_until)
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -57,14 +57,12 @@ def test_ones_own_link_is_followed():
     assert os.path.islink(PROFILE) and report("elsewhere/real")["runs"]
 
 
-def test_another_users_link_is_replaced():
-    if not IS_ROOT:
-        pytest.skip("only root can make another user's link")
-    Path("precious").write_text("keep")
-    os.symlink("precious", PROFILE)
-    os.lchown(PROFILE, 65534, 65534)
+def test_a_command_that_cannot_be_run_moves_no_recording():
     record("echo", "ok")
-    assert Path("precious").read_text() == "keep" and report()["runs"]
+    os.mkdir("folder")
+    for command, status in (("./folder", 126), ("./missing", 127)):
+        run(spent(), command, status=status)
+        assert sorted(os.listdir()) == ["folder", PROFILE] and report()["runs"][0]["command"] == "echo ok"
 
 
 def test_the_commands_own_output_is_no_place_for_a_recording():

@@ -1,14 +1,16 @@
 """Targets that are easy to harm come through unharmed, on both engines. Each checks itself."""
 import os
+import random
 import shutil
 import signal
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from support import (AS_USER, IS_ROOT, PATIENCE, SHORT, SPLIT, Stacks, finding, library, on_an_old_kernel, program,
-                     record, report, spent, stacks_of, started, wait_until)
+from support import (AS_USER, IS_ROOT, PATIENCE, PROFILE, SHORT, SPLIT, Stacks, TargetHarmed, finding, launcher,
+                     library, on_an_old_kernel, program, record, report, run, stacks_of, started)
 
 
 def fragile():
@@ -97,13 +99,24 @@ def test_setuid_still_works_under_ptrace():
     record("./id", "-u", options=["--engine", "ptrace"], prefix=AS_USER, says="65533")
 
 
-@pytest.mark.parametrize("delay", [0.05, 0.11, 0.17, 0.23])
-def test_no_signal_is_lost_when_the_tracer_is_killed(delay):
-    with started(spent(), "--engine", "ptrace", "-F", 5000, "--", fragile(), "signals") as recorder:
-        wait_until(lambda: os.path.exists("profile.spent"), "the target has started")
-        time.sleep(delay)
-        recorder.send_signal(signal.SIGKILL)
-        assert recorder.communicate(timeout=PATIENCE)[0] == "ok\n"
+def test_the_recorder_is_killed_at_random_moments(engine):
+    """The moments run from before the target starts to after it ends. It checks that it gets every signal."""
+    command = [*launcher(), "-F", 5000, "--", "sh", "-c", 'echo started; exec "$0" signals',
+               program("fragile.c", "-DSIGNALS=1000")]
+    began = time.monotonic()
+    run(*command)
+    length, moments, outcomes = time.monotonic() - began, random.Random(1), Counter()
+    for _ in range(100):
+        Path(PROFILE).unlink(missing_ok=True)
+        with started(*command) as recorder:
+            time.sleep(moments.uniform(0, length))
+            recorder.send_signal(signal.SIGKILL)
+            said = recorder.communicate(timeout=PATIENCE)[0]
+        if said not in ("", "started\nok\n"):
+            raise TargetHarmed(said)
+        if said or os.path.exists(PROFILE):
+            outcomes[report()["runs"][0]["complete"]] += 1
+    assert outcomes[False] >= 5
 
 
 def test_a_stack_beyond_the_depth_limit_is_marked(engine):

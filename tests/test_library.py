@@ -79,6 +79,11 @@ def test_fork_and_exec_with_all_descriptors_closed(engine):
     assert Stacks("--by", "centre", "--process", "^(sh|dash)$").share("child") < 10
 
 
+def test_a_child_that_no_handler_hears_of_is_left_alone(engine):
+    use("bare-fork")
+    assert centres().share("^parent$") == about(80, 10)
+
+
 def test_threads_that_come_and_go(engine):
     use("churn")
     assert entries()["name 49"] == 5600 and report()["runtime"]["counters"]["visits"] == 5600 * 100

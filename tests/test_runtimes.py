@@ -9,6 +9,9 @@ import pytest
 from support import (PROFILE, PROGRAMS, Stacks, Stage, about, finding, need, other_tool, program, record, report,
                      row_shares, run, said, spent, staged, started, wait_until)
 
+# V8 does not say what it inlined, and on a slow machine it has time to inline the functions under test.
+NO_INLINING = "--no-turbo-inlining"
+
 
 def heavy_share(column="self"):
     """Of heavy and light together. Each must be one row."""
@@ -28,7 +31,7 @@ def whole_share():
 
 def node(*arguments, options=(), **how):
     need("node")
-    return record("node", *options, staged("split.js"), *arguments, says="", **how)
+    return record("node", NO_INLINING, *options, staged("split.js"), *arguments, says="", **how)
 
 
 def test_node(engine):
@@ -44,8 +47,15 @@ def test_node(engine):
     assert not [each for each in report()["findings"] if each["id"] in ("hot-code-interpreted", "gc-heavy")]
 
 
+def test_a_worker_takes_nodes_own_arguments():
+    need("node")
+    Path("app.js").write_text("new (require('worker_threads').Worker)('console.log(`ok`)', "
+                              "{eval: true, execArgv: process.execArgv});")
+    record("node", "app.js")
+
+
 def test_the_newest_node():
-    record(other_tool("node-new/bin/node"), staged("split.js"), says="")
+    record(other_tool("node-new/bin/node"), NO_INLINING, staged("split.js"), says="")
     assert heavy_share() == about(75, 11) and whole_share() > 90
 
 

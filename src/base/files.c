@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/fsuid.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -121,4 +122,17 @@ int create_file(const char *path)
     if (errno != ENOENT && (errno != EEXIST || unlink(real_path)))
         return -1;
     return open(real_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+/* /tmp is often in memory, and these may be large. */
+int create_scratch_file(void)
+{
+    int descriptor = open(getenv("TMPDIR") ?: "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return descriptor < 0 ? memfd_create("spent-scratch", MFD_CLOEXEC) : descriptor;
+}
+
+char *create_scratch_folder(void)
+{
+    SCOPED_FREE char *path = format_text("%s/spent-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    return mkdtemp(path) ? TAKE(path) : NULL;
 }

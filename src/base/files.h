@@ -24,3 +24,8 @@ char *follow_trusted_links(const char *path);
 int open_trusted_file(const char *path);
 /* An empty file, private if it is new. What another user has put at the name is replaced. */
 int create_file(const char *path);
+
+/* For reading and writing. It has no name, so it leaves nothing behind. */
+int create_scratch_file(void);
+/* A private one; the caller removes it and frees the path. NULL and errno on failure. */
+char *create_scratch_folder(void);

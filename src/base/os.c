@@ -18,6 +18,13 @@ void close_descriptor(int *descriptor)
     errno = saved;
 }
 
+void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 int read_descriptor(int descriptor, struct buffer *content)
 {
     for (;;) {

@@ -21,6 +21,8 @@ static inline int take_descriptor(int *descriptor)
     return taken;
 }
 
+void raise_descriptor_limit(void);
+
 /* These add to `content`, and return 0 or an errno value. */
 int read_descriptor(int descriptor, struct buffer *content);
 int read_file(const char *path, struct buffer *content);

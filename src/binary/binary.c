@@ -9,6 +9,8 @@
 #include "base/os.h"
 #include "base/text.h"
 
+static const u64 LARGEST_SEGMENT = UINT64_C(1) << 47;
+
 struct build_id build_id_of(const void *bytes, size_t size)
 {
     struct build_id id = {.size = MIN(size, LONGEST_BUILD_ID)};
@@ -55,7 +57,11 @@ static bool read_headers(struct binary *binary)
     GElf_Phdr segment;
     binary->is_relocatable = header.e_type == ET_DYN;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_LOAD)
+        /* Readers allocate and loop by these sizes. */
+        segment.p_filesz =
+            MIN(MIN(segment.p_filesz, segment.p_memsz), excess((u64)binary->status.st_size, segment.p_offset));
+        if (segment.p_type == PT_LOAD && segment.p_memsz < LARGEST_SEGMENT &&
+            segment.p_vaddr < UINT64_MAX - MIB - segment.p_memsz)
             vector_push(&binary->segments, segment);
         if (segment.p_type == PT_DYNAMIC)
             binary->dynamic = segment;

@@ -20,11 +20,14 @@ static void insert_by_time(piece_vector *pieces, struct code_piece *piece)
 
 void code_table_add(struct code_table *table, struct code_piece piece)
 {
-    if (piece.end <= piece.start || table->count == MOST_PIECES)
+    if (table->count == MOST_PIECES && !table->full_since)
+        table->full_since = MAX(piece.since, 1);
+    if (piece.end <= piece.start || table->full_since)
         return;
     table->count++;
     piece.name = piece.name ? arena_copy(&table->storage, piece.name, strlen(piece.name)) : NULL;
     piece.use = NULL;
+    piece.table = table;
     struct code_piece *kept = arena_copy(&table->storage, &piece, sizeof piece);
     u64 first = piece.start >> PAGE_SHIFT, last = (piece.end - 1) >> PAGE_SHIFT;
     if (last - first >= MOST_PAGES) {
@@ -77,6 +80,8 @@ static bool has_rival(const piece_vector *pieces, const struct code_piece *piece
 
 struct code_piece *code_table_find(const struct code_table *table, u64 address, u64 time)
 {
+    if (table->full_since && time >= table->full_since)
+        return NULL;
     const piece_vector *page = map_get_pointer(&table->pages, address >> PAGE_SHIFT);
     struct neighbours found = {0};
     find_neighbours(&table->large, address, time, &found);

@@ -21,7 +21,8 @@ struct code_piece {
     struct file_part bytes, lines, inlines, unwinding;
     u64 line_origin; /* the address in `lines` that stands for `start` */
     bool has_unsafe_files;
-    void *use; /* the caller's */
+    const struct code_table *table; /* that holds it */
+    void *use;                      /* the caller's */
 };
 
 typedef VECTOR(struct code_piece *) piece_vector;
@@ -32,6 +33,7 @@ struct code_table {
     piece_vector large;
     struct arena storage;
     size_t count;
+    u64 full_since; /* from then on nothing is known; else 0 */
 };
 
 /* Copies the name. Absurd pieces are ignored. */

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/memory.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "wire/jitdump.h"
@@ -11,8 +12,9 @@ enum {
     LONGEST_NAME = 4096,
     LARGEST_DETAILS = 16 << 20,
     DEEPEST_INLINING = 1024,
-    /* V8 marks its files, and writes lines for where `perf inject` would put the code. */
-    V8_LINE_SHIFT = 0x40,
+    /* V8 and LLVM write lines for where `perf inject` would put the code. V8 marks its files; LLVM's first line tells.
+     */
+    LINE_SHIFT = 0x40,
 };
 static const u32 V8_PADDING = 0xdeadbeef;
 
@@ -23,7 +25,7 @@ static bool read_header(struct jitdump *dump)
         return false;
     dump->is_damaged = header.magic != JITDUMP_MAGIC || header.size < sizeof header;
     dump->has_no_times = header.flags & JITDUMP_STAMPS_ARE_CYCLES;
-    dump->line_shift = header.padding == V8_PADDING ? V8_LINE_SHIFT : 0;
+    dump->is_from_v8 = header.padding == V8_PADDING;
     dump->offset = header.size;
     return !dump->is_damaged;
 }
@@ -45,18 +47,25 @@ static void add_load(struct jitdump *dump, struct record *record, struct code_ta
     piece.start = cursor_u64(&record->body);
     u64 size = cursor_u64(&record->body);
     cursor_u64(&record->body);
-    piece.name = cursor_text(&record->body);
     if (record->body.overrun)
         return;
+    /* A very long name is cut, and then it is not known where the code starts. */
+    struct cursor name = record->body;
+    piece.name = cursor_text(&record->body);
+    SCOPED_FREE char *cut_name =
+        record->body.overrun ? format_text("%.*s...", (int)name.left, (const char *)name.at) : NULL;
     size_t before_code = available - record->body.left;
-    if (size <= record->whole.size - before_code)
+    if (cut_name)
+        piece.name = cut_name;
+    else if (size <= record->whole.size - before_code)
         piece.bytes = (struct file_part){record->whole.offset + before_code, (u32)size};
     piece.end = piece.start + size;
     piece.since = record->timed.since;
     piece.read_at = record->timed.read_at;
     piece.descriptor = dump->descriptor;
-    piece.line_origin = piece.start + dump->line_shift;
-    piece.has_unsafe_files = dump->line_shift == V8_LINE_SHIFT;
+    piece.line_origin =
+        piece.start + (dump->is_from_v8 || dump->first_line == piece.start + LINE_SHIFT ? LINE_SHIFT : 0);
+    piece.has_unsafe_files = dump->is_from_v8;
     if (dump->lines_address != piece.start)
         piece.lines = piece.inlines = (struct file_part){0};
     code_table_add(table, piece);
@@ -77,6 +86,7 @@ static void take_record(struct jitdump *dump, struct record *record, struct code
         dump->next.unwinding = record->whole;
     } else if (record->kind == JITDUMP_LINES || record->kind == JITDUMP_INLINES) {
         dump->lines_address = cursor_u64(body);
+        dump->first_line = cursor_take(body, sizeof(u64)) && record->kind == JITDUMP_LINES ? cursor_u64(body) : 0;
         *(record->kind == JITDUMP_LINES ? &dump->next.lines : &dump->next.inlines) = record->whole;
     }
 }

@@ -9,10 +9,9 @@
 struct jitdump {
     int descriptor;
     u64 offset, last_read;
-    bool is_damaged, has_no_times;
-    u32 line_shift;
+    bool is_damaged, has_no_times, is_from_v8;
     struct code_piece next; /* what has been said about the next load */
-    u64 lines_address;
+    u64 lines_address, first_line;
 };
 
 /* Adds the records that are complete by `now`. */

@@ -10,6 +10,7 @@ struct option_spec {
     const char *value;      /* what the help calls its value; NULL if it takes none */
     const char *help;       /* NULL for another spelling of the option before it */
     bool is_value_optional; /* so it can only be given with = */
+    const char *choices;    /* for a shell to offer, with spaces between; or NULL */
 };
 
 struct option_group {

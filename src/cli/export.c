@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 static const struct option_spec export_options[] = {
-    {"format", 0, "FORMAT", "folded, pprof, callgrind, speedscope, firefox, chrome (for Perfetto), svg, dot or spent"},
+    {"format", 0, "FORMAT", "folded, pprof, callgrind, speedscope, firefox, chrome (for Perfetto), svg, dot or spent",
+     .choices = "folded pprof callgrind speedscope firefox chrome svg dot spent"},
     {"output", 'o', "OUT", "write to OUT instead of standard output"},
     KEY_OPTION,
 

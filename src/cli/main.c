@@ -8,13 +8,10 @@
 #include "cli/verb.h"
 #include "render/terminal.h"
 
-static const struct verb *const verbs[] = {&record_verb, &report_verb, &annotate_verb, &view_verb,  &export_verb,
-                                           &diff_verb,   &stat_verb,   &scale_verb,    &doctor_verb};
-
 /* The nameless verb for any other word. */
 static const struct verb *find_verb(const char *name)
 {
-    for (size_t i = 0; name && i < COUNT_OF(verbs); i++)
+    for (size_t i = 0; name && verbs[i]; i++)
         if (text_equals(verbs[i]->name, name))
             return verbs[i];
     return &profile_verb;
@@ -51,7 +48,7 @@ static void print_help(FILE *file, const struct verb *verb)
     print_block(file, "Usage", verb->usage);
     if (!verb->name) {
         fputs("\nVerbs:\n", file);
-        for (size_t i = 0; i < COUNT_OF(verbs); i++)
+        for (size_t i = 0; verbs[i]; i++)
             fprintf(file, "  %-10s%s\n", verbs[i]->name, verbs[i]->purpose);
     }
     for (const struct option_group *group = verb->groups; group->title; group++)
@@ -75,7 +72,7 @@ static struct error *not_a_verb(char **words, const struct arguments *arguments)
     if (misplaced)
         return error_advise(error_usage("the verb must come first"), "Type: %s", buffer_text(&line));
     struct suggestion suggestion = {.typed = first};
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+    for (size_t i = 0; verbs[i]; i++)
         suggestion_offer(&suggestion, verbs[i]->name);
     struct error *error = error_usage("'%s' is not a verb", first);
     if (suggestion.best)

@@ -17,3 +17,13 @@ void print_error(const struct error *error)
         fprintf(stderr, "%s\n", text);
     }
 }
+
+void print_progress(const char *line)
+{
+    enum { WIDEST = 79 };
+    struct terminal terminal = terminal_for(stderr);
+    int width = (int)MIN(terminal.width - 1, WIDEST);
+    if (terminal.height)
+        fprintf(stderr, "\r%-*.*s\r", width, width, line);
+    fflush(stderr);
+}

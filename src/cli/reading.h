@@ -18,7 +18,8 @@ extern const struct option_spec input_options[], selection_options[];
     {                                                                                                                  \
         "by", 0, "KEY",                                                                                                \
             "function (the default), module, line, thread, process, category, tier, state, centre, fiber or "          \
-            "capability"                                                                                               \
+            "capability",                                                                                              \
+            .choices = "function module line thread process category tier state centre fiber capability"               \
     }
 
 /* Leaves `key` alone without --by. */

@@ -8,7 +8,7 @@
 #include "render/text_report.h"
 #include "runtime/runtime.h"
 
-enum { HIGHEST_FREQUENCY = 100000, PROGRESS_WIDTH = 79 };
+enum { HIGHEST_FREQUENCY = 100000 };
 
 static const struct option_spec record_options[] = {
     {"output", 'o', "FILE", "write to FILE (default: " DEFAULT_PROFILE_PATH "); an earlier one becomes FILE.old"},
@@ -20,7 +20,7 @@ static const struct option_spec record_options[] = {
     {"paused", 0, NULL, "record only between the program's calls of spent_start and spent_stop"},
     {"pid", 'p', "PID", "attach to a running process instead, until Ctrl-C or -d"},
     {"duration", 'd', "SECONDS", "record for this long, even if the command ends and leaves children"},
-    {"engine", 0, "ENGINE", "auto (the default), perf or ptrace"},
+    {"engine", 0, "ENGINE", "auto (the default), perf or ptrace", .choices = "auto perf ptrace"},
     {"no-runtime-flags", 0, NULL, "give node, java and Haskell programs no extra flags or variables"},
     SYMBOLS_OPTION,
     CATEGORY_OPTION,
@@ -92,15 +92,9 @@ static struct error *print_result(const struct output *output, const char *metri
 
 static void show_progress(pid_t pid, u64 elapsed, u64 samples, bool is_over)
 {
-    struct terminal terminal = terminal_for(stderr);
-    if (!terminal.height)
-        return;
-    SCOPED_FREE char *line = is_over ? copy_text("")
-                                     : format_text("Recording process %d: %.1f s, %s samples. Ctrl-C ends it.", pid,
-                                                   (double)elapsed / NS_PER_S, format_count(samples).text);
-    int width = (int)MIN(terminal.width - 1, PROGRESS_WIDTH);
-    fprintf(stderr, "\r%-*.*s\r", width, width, line);
-    fflush(stderr);
+    SCOPED_FREE char *line = format_text("Recording process %d: %.1f s, %s samples. Ctrl-C ends it.", pid,
+                                         (double)elapsed / NS_PER_S, format_count(samples).text);
+    print_progress(is_over ? "" : line);
 }
 
 static void amend(const void *amendments, struct builder *builder)

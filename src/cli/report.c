@@ -17,7 +17,7 @@ static const struct option_spec report_options[] = {
     {"runtime", 0, NULL, "the heap, the collector, sparks or tasks, and capabilities"},
     {"json", 0, NULL, "all rows as JSON"},
     {"csv", 0, NULL, "all rows as CSV"},
-    {"sort", 0, "COLUMN", "order the table by self (the default) or total"},
+    {"sort", 0, "COLUMN", "order the table by self (the default) or total", .choices = "self total"},
     {"limit", 'n', "ROWS", "show this many rows, 0 for all (default: a screenful)"},
     {"min-percent", 0, "PERCENT", "leave smaller parts out of a tree or graph (default: 0.5)"},
 

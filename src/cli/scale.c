@@ -1,36 +1,16 @@
-#include <errno.h>
-#include <unistd.h>
-
-#include "base/os.h"
-#include "cli/running.h"
+#include "base/text.h"
+#include "cli/experiment.h"
 #include "cli/verb.h"
-#include "format/load.h"
-#include "record/proc.h"
+#include "record/cores.h"
 #include "render/scale_report.h"
-#include "render/table.h"
-#include "runtime/ghc.h"
 
-enum { USUAL_REPEATS = 3, MOST_JOBS = 65536, PROGRESS_WIDTH = 79 };
-static const double TOO_SHORT_NS = 50e6;
+enum { USUAL_REPEATS = 3, MOST_JOBS = 65536 };
 
 static const struct option_spec scale_options[] = {
     {"jobs", 0, "N,...", "the job counts (default: 1, 2, 4 ... up to the number of cores)"},
     {"no-try", 0, NULL, "do not rerun with the runtime flags that a finding suggests"},
     {0},
 };
-
-struct experiment {
-    char *const *command;
-    struct running running;
-    struct scaling scaling;
-    int status; /* of the run that stopped the series */
-};
-
-static void experiment_deinit(struct experiment *experiment)
-{
-    running_deinit(&experiment->running);
-    scaling_deinit(&experiment->scaling);
-}
 
 static int compare_points(const void *a, const void *b)
 {
@@ -63,155 +43,6 @@ static struct error *parse_jobs(const struct arguments *arguments, struct scalin
     return NULL;
 }
 
-static void launch_with_jobs(struct launch *launch, char *const *command, u32 jobs)
-{
-    static const char *const variables[] = {"SPENT_JOBS", "OMP_NUM_THREADS", "GOMAXPROCS", "RAYON_NUM_THREADS"};
-    launch_init(launch, command);
-    for (char **word = launch->arguments.items; *word; word++) {
-        struct buffer text = {0};
-        const char *rest = *word;
-        for (const char *place; (place = strstr(rest, "{}")); rest = place + strlen("{}"))
-            buffer_printf(&text, "%.*s%" PRIu32, (int)(place - rest), rest, jobs);
-        buffer_add_text(&text, rest);
-        free(*word);
-        *word = buffer_take_text(&text);
-    }
-    for (size_t i = 0; i < COUNT_OF(variables); i++)
-        launch_set_variable(launch, variables[i], "%" PRIu32, jobs);
-}
-
-static void show_progress(const char *line)
-{
-    struct terminal terminal = terminal_for(stderr);
-    int width = (int)MIN(terminal.width - 1, PROGRESS_WIDTH);
-    if (terminal.height)
-        fprintf(stderr, "\r%-*.*s\r", width, width, line);
-    fflush(stderr);
-}
-
-/* Sets the experiment's status if the series must stop. */
-static struct error *run(struct experiment *experiment, const struct launch *launch, const char *which, bool may_fail,
-                         measurement_vector *runs)
-{
-    struct runner *runner = &experiment->running.runner;
-    show_progress(figure_of("Now %s", which).text);
-    struct error *error = runner_run(runner, launch, NULL, runs);
-    show_progress("");
-    TRY(error);
-    int status = vector_last(runs)->exit_status;
-    if (runner->ending_signal)
-        experiment->status = STATUS_OF_SIGNAL + runner->ending_signal;
-    else if (status && (!may_fail || runner->prepare_failed))
-        running_print_failure(&experiment->running, which, experiment->status = status);
-    return NULL;
-}
-
-/* Every other round goes backwards, so that a machine that drifts favours no job count. */
-static struct error *time_points(struct experiment *experiment)
-{
-    size_t count = experiment->scaling.points.count, all = count * experiment->running.repeats;
-    for (size_t i = 0; i < all && !experiment->status; i++) {
-        struct scaling_point *point =
-            &experiment->scaling.points.items[i / count % 2 ? count - 1 - i % count : i % count];
-        SCOPED(launch_deinit) struct launch launch;
-        launch_with_jobs(&launch, experiment->command, point->jobs);
-        TRY(run(
-            experiment, &launch,
-            figure_of("run %zu of %zu, with %" PRIu32 " job%s,", i + 1, all, point->jobs, point->jobs == 1 ? "" : "s")
-                .text,
-            false, &point->runs));
-    }
-    return NULL;
-}
-
-struct profiled_run {
-    struct profile profile;
-    struct overview overview;
-};
-
-static void profiled_run_deinit(struct profiled_run *run)
-{
-    overview_deinit(&run->overview);
-    profile_deinit(&run->profile);
-}
-
-/* A recorder takes over its process, so this one is a child. */
-static struct error *profile_point(struct experiment *experiment, u32 jobs, struct profiled_run *result)
-{
-    SCOPED_FREE char *folder = format_text("%s/spent-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-    if (!mkdtemp(folder))
-        return error_advise(error_from_errno(errno, "cannot make a folder for the profiles"), "Set TMPDIR.");
-    SCOPED_FREE char *path = format_text("%s/profile", folder);
-    SCOPED(launch_deinit) struct launch launch;
-    launch_with_jobs(&launch, experiment->command, jobs);
-    launch_insert_arguments(&launch, 0, (const char *[]){"/proc/self/exe", "record", "--wall", "-o", path, "--", NULL});
-    SCOPED(measurements_deinit) measurement_vector runs = {0};
-    profile_init(&result->profile);
-    struct error *error =
-        run(experiment, &launch, figure_of("a profiled run with %" PRIu32 " job%s", jobs, jobs == 1 ? "" : "s").text,
-            true, &runs);
-    if (!error && !experiment->status && runs.items->exit_status)
-        error =
-            error_failure("the profiled run with %" PRIu32 " jobs ended with status %d", jobs, runs.items->exit_status);
-    error = error ?: profile_load_files(&path, 1, &(struct load_options){0}, &result->profile);
-    unlink(path);
-    rmdir(folder);
-    TRY(error);
-    TRY(runtimes_categorise(&result->profile));
-    return overview_init(&result->overview, &result->profile, &(struct selection){.metric = CPU_METRIC});
-}
-
-/* The timings stand even if this fails. */
-static void explain(struct experiment *experiment)
-{
-    struct scaling *scaling = &experiment->scaling;
-    SCOPED(profiled_run_deinit) struct profiled_run first = {0}, last = {0};
-    struct error *error = profile_point(experiment, vector_last(&scaling->points)->jobs, &last);
-    if (!error && !experiment->status)
-        error = profile_point(experiment, scaling->points.items->jobs, &first);
-    if (!error && !experiment->status)
-        scaling_explain(scaling, &first.overview, &last.overview);
-    else if (!experiment->status)
-        vector_push(&scaling->notes,
-                    format_text("The cause is unknown: %s. Try `spent --wall` on the command.", error->message));
-    error_destroy(error);
-}
-
-static void choose_trials(struct scaling *scaling, const struct launch *launch, u32 jobs)
-{
-    bool takes_flags = true;
-    VECTOR_EACH (finding, &scaling->findings) {
-        SCOPED(text_vector_deinit) text_vector flags = {0};
-        takes_flags &= ghc_remedies(launch, finding->id, jobs, &flags);
-        VECTOR_EACH (flag, &flags)
-            vector_push(&scaling->trials, (struct trial){finding->id, TAKE(*flag)});
-    }
-    if (!takes_flags)
-        vector_push(&scaling->notes, copy_text("Link it with -rtsopts, and spent will try the flags."));
-}
-
-static struct error *try_remedies(struct experiment *experiment)
-{
-    struct scaling *scaling = &experiment->scaling;
-    u32 jobs = vector_last(&scaling->points)->jobs;
-    SCOPED(launch_deinit) struct launch control;
-    launch_with_jobs(&control, experiment->command, jobs);
-    choose_trials(scaling, &control, jobs);
-    for (u64 round = 0; scaling->trials.count && round < experiment->running.repeats && !experiment->status; round++) {
-        TRY(run(experiment, &control, "a run without new flags", false, &scaling->untried));
-        VECTOR_EACH (trial, &scaling->trials) {
-            if (trial->has_failed || experiment->status)
-                continue;
-            SCOPED(launch_deinit) struct launch launch;
-            launch_with_jobs(&launch, experiment->command, jobs);
-            ghc_override(&launch, trial->flags);
-            TRY(run(experiment, &launch, figure_of("a run with +RTS %s", trial->flags).text, true, &trial->runs));
-            trial->has_failed = vector_last(&trial->runs)->exit_status != 0;
-        }
-    }
-    return NULL;
-}
-
 static struct error *run_scale(const struct arguments *arguments, int *status)
 {
     if (!arguments->operands.count)
@@ -221,23 +52,11 @@ static struct error *run_scale(const struct arguments *arguments, int *status)
     struct scaling *scaling = &experiment.scaling;
     TRY(parse_jobs(arguments, scaling));
     TRY(running_open(&experiment.running, arguments, USUAL_REPEATS, true));
-    TRY(time_points(&experiment));
-    if ((*status = experiment.status))
-        return NULL;
-    scaling_compare(scaling);
-    SCOPED_FREE char *command = shell_command(experiment.command);
-    if (scaling->verdict == SCALES_BADLY && scaling->points.items->wall.median < TOO_SHORT_NS)
-        vector_push(&scaling->notes, copy_text("The runs are too short to tell why. Give it more to do."));
-    else if (scaling->verdict == SCALES_BADLY)
-        explain(&experiment);
-    if (scaling->verdict == SCALES_BADLY && !strstr(command, "{}"))
-        vector_push(&scaling->notes, copy_text("The command has no {}, so it learns the job count only from "
-                                               "SPENT_JOBS, OMP_NUM_THREADS, GOMAXPROCS or RAYON_NUM_THREADS."));
-    if (!arguments_value(arguments, "no-try") && !experiment.status)
-        TRY(try_remedies(&experiment));
-    VECTOR_EACH (trial, &scaling->trials)
-        trial->has_failed |= experiment.status != 0;
+    TRY(experiment_run(&experiment, !arguments_value(arguments, "no-try")));
     *status = experiment.status;
+    if (!experiment.has_timings)
+        return NULL;
+    SCOPED_FREE char *command = shell_command(experiment.command);
     struct terminal terminal = terminal_for(experiment.running.file);
     if (experiment.running.wants_json)
         write_scaling_json(scaling, command, experiment.running.file);

@@ -1,4 +1,4 @@
-/* The verbs of the command line. Each is one file and one row in main.c. */
+/* The verbs of the command line. Each is one file and one row in verbs.c. */
 #pragma once
 
 #include "cli/arguments.h"
@@ -23,12 +23,16 @@ struct verb {
 extern const struct verb profile_verb;
 extern const struct verb record_verb, report_verb, export_verb, annotate_verb, view_verb, diff_verb, stat_verb,
     scale_verb, doctor_verb;
+/* Those that have names, and a NULL. */
+extern const struct verb *const verbs[];
 
 #define HELP_OPTION                                                                                                    \
     {                                                                                                                  \
         "help", 'h', NULL, "show this help"                                                                            \
     }
 
-/* Both write to standard error. */
+/* These write to standard error. */
 void print_notice(const char *message);
 void print_error(const struct error *error);
+/* On a terminal only, and in the place of the last. An empty line clears it. */
+void print_progress(const char *line);

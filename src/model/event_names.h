@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+enum { FORMAT_LOST = 1 << 4 }; /* PERF_FORMAT_LOST, from Linux 6.0 */
+
 struct perf_event_choice {
     char name[64]; /* as it was typed; it names the metric */
     u32 type;

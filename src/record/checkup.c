@@ -71,7 +71,7 @@ static bool check_perf(struct checkup *checkup, pid_t child)
 static struct error *try_tracing(pid_t child)
 {
     TRY(check_ptrace(child));
-    int failure = tracee_interrupt(child);
+    int failure = tracee_interrupt(child, child);
     struct tracee_stop stop;
     if (failure || !tracee_next_stop(true, &stop))
         return error_advise(error_from_errno(failure ?: errno, "ptrace failed"),

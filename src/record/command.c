@@ -117,14 +117,17 @@ void command_reap(struct command *command)
 
 void reap_strays(pid_t command)
 {
-    for (;;) {
+    for (int which = __WALL;;) {
         siginfo_t event = {0};
-        if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) || !event.si_pid || event.si_pid == command)
-            return;
         /* Stops of tracees are reported whether asked for or not. They are the watcher's, and are gone in a moment. */
-        if (event.si_code == CLD_TRAPPED)
+        if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | which) || !event.si_pid ||
+            event.si_code == CLD_TRAPPED || (event.si_pid == command && which != __WALL))
             return;
-        waitid(P_PID, (id_t)event.si_pid, &event, WEXITED | WNOHANG | __WALL);
+        /* A command that has ended would be named first for ever. Tracees count as clones, and it does not. */
+        if (event.si_pid == command)
+            which = (int)__WCLONE;
+        else
+            waitid(P_PID, (id_t)event.si_pid, &event, WEXITED | WNOHANG | __WALL);
     }
 }
 

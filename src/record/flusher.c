@@ -21,8 +21,7 @@ static void flush(struct flusher *flusher)
 static void *run_flusher(void *argument)
 {
     struct flusher *flusher = argument;
-    for (;;) {
-        flush(flusher);
+    for (;; flush(flusher)) {
         struct timespec deadline = timespec_of(monotonic_ns() + INTERVAL_NS);
         if (sem_clockwait(&flusher->stop, CLOCK_MONOTONIC, &deadline) == 0)
             return NULL;
@@ -33,6 +32,8 @@ struct error *flusher_start(struct flusher *flusher, struct collector *collector
 {
     *flusher = (struct flusher){.collector = collector, .output = output};
     sem_init(&flusher->stop, 0, 0);
+    /* From here on the file opens, whenever the recorder is killed. */
+    flush(flusher);
     TRY(thread_start("spent-file", run_flusher, flusher, &flusher->thread));
     flusher->is_running = true;
     return NULL;

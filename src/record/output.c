@@ -65,7 +65,8 @@ static int move_into_place(struct output *output)
 {
     struct stat status;
     SCOPED_FREE char *old_path = format_text("%s.old", output->real_path);
-    if (lstat(output->real_path, &status) == 0 && status.st_size && rename(output->real_path, old_path))
+    output->has_moved_old = lstat(output->real_path, &status) == 0 && status.st_size;
+    if (output->has_moved_old && rename(output->real_path, old_path))
         return errno;
     return rename(output->temporary_path, output->real_path) ? errno : 0;
 }
@@ -82,6 +83,15 @@ struct error *output_commit(struct output *output)
     struct error *error = error_from_errno(cause, "cannot replace %s", output->path);
     output->path = output->temporary_path;
     return error_advise(error, "The recording is in %s instead; rename it.", output->path);
+}
+
+void output_withdraw(struct output *output)
+{
+    SCOPED_FREE char *old_path = format_text("%s.old", output->real_path);
+    if (output->has_moved_old)
+        rename(old_path, output->real_path);
+    else if (output->is_regular)
+        unlink(output->real_path);
 }
 
 struct error *output_append(struct output *output, const void *bytes, size_t size)

@@ -9,6 +9,7 @@ struct output {
     const char *path; /* borrowed */
     char *real_path;  /* with links followed */
     char *temporary_path;
+    bool has_moved_old;
     bool is_regular; /* or else a device or FIFO, which is written in place */
     u64 size;        /* of the whole chunks in it */
 };
@@ -16,6 +17,8 @@ struct output {
 MUST_USE struct error *output_create(const char *path, struct output *output);
 /* Gives the file its name. If that fails it keeps the temporary one, which `path` then is. */
 MUST_USE struct error *output_commit(struct output *output);
+/* Undoes that. */
+void output_withdraw(struct output *output);
 /* After a failure the file holds what earlier calls wrote. */
 MUST_USE struct error *output_append(struct output *output, const void *bytes, size_t size);
 /* Puts the file back if the target has deleted or replaced it. */

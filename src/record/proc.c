@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -77,6 +77,8 @@ u64 process_cpu_ns(pid_t pid)
 /* Fields as proc(5) numbers them. */
 enum {
     STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS,
+    STAT_MAJOR_FAULTS = 12,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME,
     STAT_CHILDREN_USER_TIME,
@@ -108,6 +110,9 @@ bool proc_parse_status(const char *line, struct proc_status *status)
         .core = (int)fields[STAT_CORE],
         .cpu_ns = (fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]) * tick_ns,
         .children_cpu_ns = (fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) * tick_ns,
+        .user_ns = fields[STAT_USER_TIME] * tick_ns,
+        .minor_faults = fields[STAT_MINOR_FAULTS],
+        .major_faults = fields[STAT_MAJOR_FAULTS],
         .started = fields[STAT_STARTED] * tick_ns,
         .layout = has_layout ? hash_bytes(&fields[STAT_CODE_START], 3 * sizeof(u64)) | 1 : 0,
     };
@@ -176,10 +181,4 @@ bool proc_is_protected(pid_t pid)
     SCOPED_DESCRIPTOR int memory = open(path, O_RDONLY | O_CLOEXEC);
     struct proc_status status;
     return memory < 0 && errno == EACCES && proc_read_status(pid, &status) && !status.is_exiting;
-}
-
-u32 usable_cores(pid_t pid)
-{
-    cpu_set_t cores;
-    return (u32)(sched_getaffinity(pid, sizeof cores, &cores) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&cores));
 }

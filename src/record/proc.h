@@ -37,8 +37,9 @@ struct proc_status {
     size_t thread_count;
     int core;
     u64 cpu_ns, children_cpu_ns; /* in whole clock ticks; the children are those that it has waited for */
-    u64 layout;                  /* changes with an exec, and is 0 during one */
-    u64 started;                 /* since the machine did */
+    u64 user_ns, minor_faults, major_faults;
+    u64 layout;  /* changes with an exec, and is 0 during one */
+    u64 started; /* since the machine did */
 };
 
 bool proc_parse_status(const char *line, struct proc_status *status);
@@ -67,6 +68,3 @@ bool proc_is_protected(pid_t pid);
 
 /* The CPU time of all its threads, past and present; 0 once it has been reaped. */
 u64 process_cpu_ns(pid_t pid);
-
-/* How many cores it may run on; 0 is this process. */
-u32 usable_cores(pid_t pid);

@@ -1,7 +1,5 @@
 #include "record/recorder.h"
 
-#include <sched.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/os.h"
@@ -10,6 +8,7 @@
 #include "record/abilities.h"
 #include "record/calls/counter.h"
 #include "record/command.h"
+#include "record/cores.h"
 #include "record/engine.h"
 #include "record/family.h"
 #include "record/flusher.h"
@@ -42,16 +41,6 @@ struct recorder {
     u64 deadline, command_ended;
     bool told_of_failure;
 };
-
-/* The recorder holds a descriptor for each core and each mapped file. The target has its own limit by now. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 static void begin_run(struct recorder *recorder)
 {
@@ -150,6 +139,7 @@ static struct error *start(struct recorder *recorder)
     const struct record_options *options = recorder->options;
     TRY(output_create(options->output_path, &recorder->recording->output));
     TRY(options->pid ? find_process(recorder) : fork_command(recorder));
+    /* The recorder holds a descriptor for each core and each mapped file. The target has its own limit by now. */
     raise_descriptor_limit();
     recorder->collector = collector_create();
     recorder->collector->pauses.starts_paused = options->paused;
@@ -167,10 +157,25 @@ static struct error *start(struct recorder *recorder)
         start_library_service(recorder);
     if (recorder->calls)
         TRY(call_counter_start(recorder->calls, recorder->collector, recorder->pid));
-    if (!options->pid)
-        TRY(command_launch(&recorder->command));
-    recorder->engine->begin(recorder->engine);
     return NULL;
+}
+
+/* The file takes its name first, so that a command never runs without one. An earlier recording is not moved for a
+ * command that does not exist. Sets `misplaced` if the name could not be taken. */
+static struct error *launch_command(struct recorder *recorder, struct error **misplaced)
+{
+    struct output *output = &recorder->recording->output;
+    SCOPED_FREE char *program = launch_find_program(&recorder->launch);
+    bool is_there = program && !access(program, X_OK);
+    *misplaced = is_there ? output_commit(output) : NULL;
+    struct error *error = command_launch(&recorder->command);
+    if (error && is_there && !*misplaced)
+        output_withdraw(output);
+    if (error)
+        error_destroy(TAKE(*misplaced));
+    else if (!is_there)
+        *misplaced = output_commit(output);
+    return error;
 }
 
 static void tell_of_write_failure(struct recorder *recorder)
@@ -328,7 +333,12 @@ static void collect_from_ghc(struct recorder *recorder)
 static struct error *run(struct recorder *recorder)
 {
     TRY(start(recorder));
-    struct error *error = output_commit(&recorder->recording->output);
+    struct error *error = NULL;
+    if (recorder->options->pid)
+        error = output_commit(&recorder->recording->output);
+    else
+        TRY(launch_command(recorder, &error));
+    recorder->engine->begin(recorder->engine);
     if (recorder->options->pid) {
         record_while(recorder, attached_process_runs);
         end_sampling(recorder, false);

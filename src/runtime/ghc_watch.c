@@ -1,6 +1,6 @@
-#include <fcntl.h>
+
 #include <string.h>
-#include <sys/mman.h>
+
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -54,8 +54,7 @@ static const char *find_flag(const text_vector *flags, const char *start)
 /* A file with no name leaves nothing behind, and unlike a pipe it cannot hold the program up. */
 static bool add_own_file(struct ghc_watch *watch, size_t which, const char *flag, text_vector *added)
 {
-    int descriptor = open(getenv("TMPDIR") ?: "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    descriptor = descriptor < 0 ? memfd_create("spent-ghc", MFD_CLOEXEC) : descriptor;
+    int descriptor = create_scratch_file();
     SCOPED_FREE char *path = format_text("/proc/%d/fd/%d", getpid(), descriptor);
     struct stat own, found;
     if (fstat(descriptor, &own) || stat(path, &found) || own.st_ino != found.st_ino) {
@@ -69,8 +68,8 @@ static bool add_own_file(struct ghc_watch *watch, size_t which, const char *flag
 
 static void ask_for_profile(struct ghc_watch *watch, text_vector *added)
 {
-    SCOPED_FREE char *folder = format_text("%s/spent-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-    if (!mkdtemp(folder))
+    SCOPED_FREE char *folder = create_scratch_folder();
+    if (!folder)
         return;
     watch->paths[PROFILE] = format_text("%s/run.prof", folder);
     vector_push(added, copy_text("-pj"));

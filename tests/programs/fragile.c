@@ -209,6 +209,8 @@ static void exec_from_a_thread(void)
 
 static void work_briefly(void)
 {
+    /* Even an ignored signal stops a thread that was left traced. */
+    raise(SIGWINCH);
     work(10);
 }
 
@@ -235,9 +237,13 @@ static void count_signal(int number, siginfo_t *signal, void *context)
         abort();
 }
 
+#ifndef SIGNALS
+#define SIGNALS 10000
+#endif
+
 static void counted_signals(void)
 {
-    enum { SIGNALS = 10000 };
+
     sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = count_signal, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
     pid_t parent = getpid(), child = fork();
     for (int i = 0; child == 0; moment()) {

@@ -88,6 +88,22 @@ static void jumps(void)
     work(400);
 }
 
+/* No handler of fork runs in this child. */
+static void bare_fork(void)
+{
+    SPENT_SCOPE("parent");
+    pid_t child = _Fork();
+    if (!child) {
+        SPENT_SCOPE("child");
+        work(50);
+        _exit(0);
+    }
+    work(200);
+    int status;
+    if (waitpid(child, &status, 0) != child || status)
+        abort();
+}
+
 static void forks(void)
 {
     SPENT_SCOPE("parent");
@@ -215,9 +231,9 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"fine", fine},   {"recursion", recursion}, {"jumps", jumps},       {"forks", forks},
-                 {"churn", churn}, {"fibers", many_fibers},  {"overflow", overflow}, {"signals", signals},
-                 {"tasks", tasks}, {"code", code},           {"scribble", scribble}};
+    } modes[] = {{"fine", fine},           {"recursion", recursion}, {"jumps", jumps},        {"forks", forks},
+                 {"bare-fork", bare_fork}, {"churn", churn},         {"fibers", many_fibers}, {"overflow", overflow},
+                 {"signals", signals},     {"tasks", tasks},         {"code", code},          {"scribble", scribble}};
     self = argv[0];
     for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++)
         if (!strcmp(modes[i].name, argv[1]))

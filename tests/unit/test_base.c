@@ -95,6 +95,25 @@ TEST(invalid_utf8_is_taken_a_byte_at_a_time)
     assert_int_equal(character, 0x20ac);
 }
 
-RUN_TESTS(CASE(a_map_agrees_with_an_array), CASE(the_largest_value_wins_where_ranges_overlap),
-          CASE(a_cursor_stays_inside_its_bytes), CASE(varints_round_trip), CASE(figures_read_well),
-          CASE(words_stay_words_in_a_shell), CASE(invalid_utf8_is_taken_a_byte_at_a_time))
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const u32 *)a, *(const u32 *)b);
+}
+
+TEST(sorting_agrees_with_qsort_however_far_items_are_from_their_places)
+{
+    for (u64 seed = 0, disorder = 1; disorder < 40; disorder++) {
+        SCOPED(vector_deinit) id_vector numbers = {0};
+        u32 expected[200];
+        for (u32 i = 0; i < COUNT_OF(expected); i++)
+            expected[i] = vector_push(&numbers, i + (u32)next_random(&seed, disorder));
+        qsort(expected, COUNT_OF(expected), sizeof *expected, compare_numbers);
+        vector_sort(&numbers, compare_numbers);
+        assert_memory_equal(numbers.items, expected, sizeof expected);
+    }
+}
+
+RUN_TESTS(CASE(sorting_agrees_with_qsort_however_far_items_are_from_their_places), CASE(a_map_agrees_with_an_array),
+          CASE(the_largest_value_wins_where_ranges_overlap), CASE(a_cursor_stays_inside_its_bytes),
+          CASE(varints_round_trip), CASE(figures_read_well), CASE(words_stay_words_in_a_shell),
+          CASE(invalid_utf8_is_taken_a_byte_at_a_time))

@@ -1,5 +1,6 @@
 #include "analysis/counts.h"
 #include "analysis/parallel/scaling.h"
+#include "record/cores.h"
 #include "unit.h"
 
 static struct counts counts_of(const struct counter_reading *readings, size_t count)
@@ -139,5 +140,13 @@ TEST(each_pattern_gets_its_one_finding)
     }
 }
 
-RUN_TESTS(CASE(multiplexed_counters_are_scaled_and_rates_need_their_partner), CASE(noise_is_called_noise),
-          CASE(each_pattern_gets_its_one_finding))
+TEST(a_list_of_cores_may_have_gaps)
+{
+    SCOPED(vector_deinit) id_vector cores = {0};
+    parse_core_list("0-2,8,1030-1031\n", &cores);
+    assert_int_equal(cores.count, 6);
+    assert_memory_equal(cores.items, ((u32[]){0, 1, 2, 8, 1030, 1031}), 6 * sizeof(u32));
+}
+
+RUN_TESTS(CASE(a_list_of_cores_may_have_gaps), CASE(multiplexed_counters_are_scaled_and_rates_need_their_partner),
+          CASE(noise_is_called_noise), CASE(each_pattern_gets_its_one_finding))

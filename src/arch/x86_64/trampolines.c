@@ -202,7 +202,8 @@ struct patch arch_patch_destination(const struct instruction *instruction, struc
         return (struct patch){field, {(u8)(destination.address - field - 1)}, 1};
     if (flow_is_direct(instruction->flow))
         return with_distance((struct patch){field, .size = sizeof(u32)}, destination);
-    /* A prefix that does nothing keeps the length, and so the return address. */
-    return with_distance((struct patch){field - 2, {0x67, instruction->flow == FLOW_INDIRECT_CALL ? CALL : JUMP}, 6},
+    /* A prefix keeps the length, and so the return address. It is REX.W, which also overrides the operand-size prefix
+     * that a call of __tls_get_addr has before it. */
+    return with_distance((struct patch){field - 2, {0x48, instruction->flow == FLOW_INDIRECT_CALL ? CALL : JUMP}, 6},
                          destination);
 }

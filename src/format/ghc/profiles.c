@@ -36,18 +36,26 @@ static void define_provenance(struct eventlog *log, struct log_event *event)
     vector_push(&log->reading->provenances, (struct ghc_provenance){address, location});
 }
 
+/* The runtime keeps only so many of the innermost centres. No centre has the number that stands for the rest. */
+enum { DEEPEST_STACK = 255, CUT_NUMBER = INT32_MAX };
+
+static u32 numbered_child(struct eventlog *log, u32 parent, u32 number)
+{
+    if (!map_get(&log->numbered_ids, pair_key(parent, number))) {
+        vector_push(&log->numbered, (struct numbered_node){parent, number});
+        map_put(&log->numbered_ids, pair_key(parent, number), log->numbered.count);
+    }
+    return (u32)map_get(&log->numbered_ids, pair_key(parent, number));
+}
+
 /* Returns its place in `numbered`, plus 1. The log has the innermost first, and leaves MAIN out. */
 static u32 take_stack(struct eventlog *log, struct log_event *event)
 {
     struct cursor numbers = cursor_part(&event->body, log_number(event, 1) * sizeof(u32));
-    u32 node = 0;
+    u32 node = numbers.left == DEEPEST_STACK * sizeof(u32) ? numbered_child(log, 0, CUT_NUMBER) : 0;
     for (size_t left = numbers.left; left; left -= sizeof(u32)) {
         struct cursor one = cursor_over(numbers.at + left - sizeof(u32), sizeof(u32));
-        struct numbered_node child = {node, (u32)cursor_big_number(&one, sizeof(u32))};
-        if (!(node = (u32)map_get(&log->numbered_ids, pair_key(child.parent, child.number)))) {
-            vector_push(&log->numbered, child);
-            map_put(&log->numbered_ids, pair_key(child.parent, child.number), node = (u32)log->numbered.count);
-        }
+        node = numbered_child(log, node, (u32)cursor_big_number(&one, sizeof(u32)));
     }
     return node;
 }
@@ -93,9 +101,12 @@ static u32 *make_nodes(struct eventlog *log)
     u32 *nodes = NEW_ARRAY(u32, log->numbered.count + 1);
     nodes[0] = builder_node(log->builder, 0, builder_centre_location(log->builder, "MAIN", NULL, 0));
     VECTOR_EACH (node, &log->numbered)
-        nodes[node - log->numbered.items + 1] = builder_node(
-            log->builder, nodes[node->parent],
-            (u32)map_get(&log->centres, node->number) ?: builder_centre_location(log->builder, UNKNOWN_NAME, NULL, 0));
+        nodes[node - log->numbered.items + 1] =
+            node->number == CUT_NUMBER
+                ? builder_node(log->builder, 0, builder_marker_location(log->builder, CUT_NAME, FUNCTION_CUT))
+                : builder_node(log->builder, nodes[node->parent],
+                               (u32)map_get(&log->centres, node->number)
+                                   ?: builder_centre_location(log->builder, UNKNOWN_NAME, NULL, 0));
     return nodes;
 }
 

@@ -5,7 +5,7 @@
 #include "model/event_names.h"
 #include "unwind/walk.h"
 
-enum { BRANCH_SIZE = 24, BRANCH_HAS_INDEX = 1 << 17, BRANCH_HAS_COUNTERS = 1 << 19, FORMAT_LOST = 1 << 4 };
+enum { BRANCH_SIZE = 24, BRANCH_HAS_INDEX = 1 << 17, BRANCH_HAS_COUNTERS = 1 << 19 };
 
 struct perf_sample {
     u64 address, period;

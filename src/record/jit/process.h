@@ -77,6 +77,8 @@ void jit_process_add_dump(struct jit_process *process, const struct mapped_code 
 void jit_process_search_dumps(struct jit_process *process);
 void jit_process_read(struct jit_registry *registry, struct jit_process *process);
 struct code_piece *jit_process_find(const struct jit_process *process, u64 address, u64 time);
+/* The process or the ancestor that made a piece. What is kept for the piece must last as long as that one. */
+struct jit_process *jit_process_owning(struct jit_process *process, const struct code_piece *piece);
 struct piece_use *jit_process_use(struct jit_process *process, struct code_piece *piece);
 
 /* locations.c; the caller holds the collector's lock too. */

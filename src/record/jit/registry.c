@@ -90,8 +90,9 @@ void jit_registry_add(struct jit_registry *registry, pid_t pid, struct code_piec
 void jit_registry_move(struct jit_registry *registry, pid_t pid, u64 old_address, u64 new_address, u64 time)
 {
     SCOPED_LOCK(&registry->lock);
-    code_table_move(&jit_registry_get(registry, pid)->code, old_address, new_address,
-                    &(struct code_piece){.since = time});
+    struct jit_process *process = jit_registry_get(registry, pid);
+    code_table_move(&process->code, old_address, new_address, &(struct code_piece){.since = time});
+    process->has_late_news = true;
 }
 
 void jit_registry_fork(struct jit_registry *registry, pid_t parent, pid_t child, u64 time)
@@ -113,6 +114,9 @@ static void end_process(struct collector *collector, struct jit_process *process
         jit_process_read(registry, process);
         jit_process_revise(collector, process);
     }
+    if (process->code.full_since)
+        builder_note(&collector->builder, NOTE_WARNING,
+                     "Process %d generated over 16 million pieces of code, so the rest has no names.", process->pid);
     process->has_ended = true;
     map_remove(&registry->by_pid, (u64)process->pid);
     for (; process && !--process->holders; process = process->parent)

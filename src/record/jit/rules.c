@@ -56,8 +56,6 @@ static void prove(struct known_rule *known, const struct code_description *descr
 
 static struct known_rule *new_rule(struct jit_process *process)
 {
-    while (process->parent)
-        process = process->parent;
     return memset(arena_allocate(&process->storage, sizeof(struct known_rule)), 0, sizeof(struct known_rule));
 }
 
@@ -74,7 +72,7 @@ static const struct known_rule *rule_in_piece(struct jit_process *process, struc
     struct known_rule *known = map_get_pointer(&use->rules, key);
     if (known)
         return known;
-    map_put_pointer(&use->rules, key, known = new_rule(process));
+    map_put_pointer(&use->rules, key, known = new_rule(jit_process_owning(process, piece)));
     known->rule = use->table ? rule_table_find(use->table, position->address, position->in_call) : NULL;
     struct code_description description = use->description;
     description.keeps_frame_pointer |=

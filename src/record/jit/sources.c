@@ -121,10 +121,9 @@ struct code_piece *jit_process_find(const struct jit_process *process, u64 addre
     return NULL;
 }
 
-/* A use may outlive the process that made it, if the piece is its parent's. */
-static struct jit_process *eldest(struct jit_process *process)
+struct jit_process *jit_process_owning(struct jit_process *process, const struct code_piece *piece)
 {
-    while (process->parent)
+    while (piece->table != &process->code && process->parent)
         process = process->parent;
     return process;
 }
@@ -133,7 +132,7 @@ struct piece_use *jit_process_use(struct jit_process *process, struct code_piece
 {
     if (piece->use)
         return piece->use;
-    struct piece_use *use = piece->use = vector_push(&eldest(process)->uses, NEW(struct piece_use));
+    struct piece_use *use = piece->use = vector_push(&jit_process_owning(process, piece)->uses, NEW(struct piece_use));
     use->description = describe_code(process->runtime, piece->name);
     use->description.tier = piece->tier ?: use->description.tier;
     size_t size = MIN(piece->end - piece->start, LARGEST_CODE);

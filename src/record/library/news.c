@@ -78,6 +78,39 @@ static void add_event(struct member *member, const struct library_event *told, c
     }
 }
 
+struct code_event {
+    struct library_event event;
+    size_t number;
+    pid_t pid;
+};
+
+typedef VECTOR(struct code_event) code_event_vector;
+
+static int compare_code_events(const void *left, const void *right)
+{
+    const struct code_event *a = left, *b = right;
+    return COMPARE(a->event.time, b->event.time) ?: COMPARE(a->number, b->number);
+}
+
+/* One thread may move what another has just loaded. */
+static void apply_in_order(struct library_session *session, code_event_vector *events)
+{
+    struct collector *collector = session->collector;
+    vector_sort(events, compare_code_events);
+    VECTOR_EACH (each, events) {
+        const struct library_event *event = &each->event;
+        if (event->kind == LIBRARY_CODE_MOVE) {
+            jit_registry_move(&collector->images.generated, each->pid, event->first, event->second, event->time);
+            continue;
+        }
+        const char *name = profile_text(&collector->profile, session_text(session, event->name));
+        const char *tier = event->tier ? profile_text(&collector->profile, session_text(session, event->tier)) : NULL;
+        jit_registry_add(&collector->images.generated, each->pid,
+                         (struct code_piece){event->first, event->first + event->second, event->time, .name = name,
+                                             .tier = tier, .descriptor = -1});
+    }
+}
+
 static void set_category(struct member *member, u64 address, u64 category)
 {
     struct collector *collector = member->session->collector;
@@ -92,28 +125,10 @@ static void set_category(struct member *member, u64 address, u64 category)
                    &(struct category_rule){(u32)category, .location = location});
 }
 
-static void take_event(struct member *member, const struct library_event *event, const struct task *task)
-{
-    struct library_session *session = member->session;
-    struct collector *collector = session->collector;
-    if (event->kind <= LIBRARY_GAUGE) {
-        add_event(member, event, task);
-    } else if (event->kind == LIBRARY_CODE_LOAD) {
-        const char *name = profile_text(&collector->profile, session_text(session, event->name));
-        const char *tier = event->tier ? profile_text(&collector->profile, session_text(session, event->tier)) : NULL;
-        jit_registry_add(&collector->images.generated, member->pid,
-                         (struct code_piece){event->first, event->first + event->second, event->time, .name = name,
-                                             .tier = tier, .descriptor = -1});
-    } else if (event->kind == LIBRARY_CODE_MOVE) {
-        jit_registry_move(&collector->images.generated, member->pid, event->first, event->second, event->time);
-    } else if (event->kind == LIBRARY_CATEGORY) {
-        set_category(member, event->first, event->second);
-    }
-}
-
 void session_take_events(struct library_session *session)
 {
     session->code_events_seen = PEEK(session->memory->code_event_count);
+    SCOPED(vector_deinit) code_event_vector of_code = {0};
     for (size_t i = 0, count = session_used_slots(session); i < count; i++) {
         struct library_slot *slot = &session->memory->slots[i];
         u64 end = PEEK(slot->event_count), next = PEEK(slot->events_taken), now = monotonic_ns();
@@ -125,11 +140,17 @@ void session_take_events(struct library_session *session)
         for (u64 left = member ? MIN(end - next, LIBRARY_EVENTS) : 0; left; left--) {
             struct library_event event = slot->events[(end - left) % LIBRARY_EVENTS];
             event.time = MIN(event.time, now);
-            take_event(member, &event, task);
+            if (event.kind <= LIBRARY_GAUGE)
+                add_event(member, &event, task);
+            else if (event.kind == LIBRARY_CATEGORY)
+                set_category(member, event.first, event.second);
+            else if (event.kind < LIBRARY_CATEGORY)
+                vector_push(&of_code, (struct code_event){event, of_code.count, member->pid});
         }
         if (next != end)
             __atomic_store_n(&slot->events_taken, end, __ATOMIC_RELEASE);
     }
+    apply_in_order(session, &of_code);
 }
 
 /* Up to the first that is still being written. */

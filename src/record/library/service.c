@@ -126,18 +126,23 @@ static void end_session(struct library_service *service, size_t index)
 }
 
 /* A child that was forked just before its parent ended has yet to call. */
-static bool is_over(const struct library_service *service, struct library_session *session, u64 now)
+static void drop_past_members(struct library_service *service, struct library_session *session, u64 now)
 {
-    bool all_are_over = true;
+    size_t kept = 0;
     VECTOR_EACH (each, &session->members) {
         struct member *member = *each;
         struct proc_status status;
         if (!member->gone_at && (!proc_read_status(member->pid, &status) || proc_has_ended(&status) ||
                                  (status.layout && status.layout != member->layout)))
             member->gone_at = now;
-        all_are_over &= member->gone_at && member->gone_at + NS_PER_S / 4 < service->ledger->known_until;
+        if (!member->gone_at || member->gone_at + NS_PER_S / 4 >= service->ledger->known_until) {
+            session->members.items[kept++] = member;
+            continue;
+        }
+        forget_member(service, member);
+        member_destroy(member);
     }
-    return all_are_over;
+    session->members.count = kept;
 }
 
 static void tick(struct switchboard *switchboard)
@@ -155,7 +160,9 @@ static void tick(struct switchboard *switchboard)
             session_take_counters(session, now);
         if (publishes)
             session_take_entries(session);
-        if (looks && is_over(service, session, now))
+        if (looks)
+            drop_past_members(service, session, now);
+        if (!session->members.count)
             end_session(service, i);
     }
     if (publishes) {

@@ -31,14 +31,18 @@ struct library_session *library_session_create(struct ledger *ledger, u32 number
     return session;
 }
 
+void member_destroy(struct member *member)
+{
+    map_deinit(&member->entities);
+    map_deinit(&member->inner_tids);
+    free(member);
+}
+
 void library_session_destroy(struct library_session *session)
 {
     munmap(session->memory, size_of(session->slot_count));
-    VECTOR_EACH (member, &session->members) {
-        map_deinit(&(*member)->entities);
-        map_deinit(&(*member)->inner_tids);
-        free(*member);
-    }
+    VECTOR_EACH (member, &session->members)
+        member_destroy(*member);
     struct map *maps[] = {&session->texts, &session->locations, &session->nodes,
                           &session->slots, &session->fibers,    &session->facts};
     for (size_t i = 0; i < COUNT_OF(maps); i++)

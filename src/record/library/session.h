@@ -42,6 +42,7 @@ struct library_session {
 /* NULL on failure. The caller closes the descriptor. */
 struct library_session *library_session_create(struct ledger *ledger, u32 number, size_t slot_count, int *descriptor);
 void library_session_destroy(struct library_session *session);
+void member_destroy(struct member *member);
 size_t session_used_slots(const struct library_session *session);
 struct member *session_member(const struct library_session *session, u32 inner_pid);
 

@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/mman.h>
+
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/os.h"
 
 enum { LAST_BYTES = 2048, LAST_LINES = 10 };
@@ -30,8 +31,8 @@ struct error *runner_init(struct runner *runner, const struct run_conditions *co
     if (conditions->repeats && !conditions->input)
         runner->input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
     if (conditions->is_quiet) {
-        runner->errors = open(getenv("TMPDIR") ?: "/var/tmp", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600);
-        runner->errors = runner->errors < 0 ? memfd_create("spent-errors", MFD_CLOEXEC) : runner->errors;
+        runner->errors = create_scratch_file();
+        fcntl(runner->errors, F_SETFL, O_APPEND);
     }
     return NULL;
 }

@@ -9,6 +9,7 @@
 #include "arch/arch.h"
 #include "base/os.h"
 #include "record/abilities.h"
+#include "record/cores.h"
 #include "record/proc.h"
 
 enum {
@@ -19,7 +20,7 @@ enum {
     RECORD_OVERHEAD = 2 << 10,
     /* The drain thread must get a core within this time, even on a busy machine. */
     WANTED_RING_MS = 22,
-    FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, from Linux 6.0 */
+    FEWEST_SAMPLES_IN_RING = 4,
 };
 
 static struct perf_event_attr common_attributes(const struct counter_set *set)
@@ -28,7 +29,7 @@ static struct perf_event_attr common_attributes(const struct counter_set *set)
         .size = sizeof(struct perf_event_attr),
         .type = PERF_TYPE_SOFTWARE,
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-        .read_format = set->counts_losses ? FORMAT_LOST : 0,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (set->counts_losses ? FORMAT_LOST : 0),
         .disabled = 1,
         .enable_on_exec = set->request.start_at_exec,
         .inherit = 1,
@@ -144,14 +145,16 @@ static u64 samples_per_second(const struct counter_set *set)
 
 static struct error *open_rings(struct counter_set *set, pid_t tid)
 {
-    for (int core = 0, cores = (int)sysconf(_SC_NPROCESSORS_CONF); core < cores; core++) {
-        int descriptor = open_event(sideband_attributes(set), tid, core);
+    SCOPED(vector_deinit) id_vector cores = {0};
+    list_online_cores(&cores);
+    VECTOR_EACH (core, &cores) {
+        int descriptor = open_event(sideband_attributes(set), tid, (int)*core);
         if (descriptor < 0 && errno == ENODEV)
             continue;
         if (descriptor < 0)
             return perf_refusal(errno, tid);
         add_counter(set, (struct counter){descriptor, SOURCE_SIDEBAND, tid});
-        vector_push(&set->rings, (struct ring){core, descriptor});
+        vector_push(&set->rings, (struct ring){(int)*core, descriptor});
     }
     set->ring_size = LARGEST_RING;
     while (set->ring_size * set->rings.count > ALL_RINGS)
@@ -164,17 +167,23 @@ static struct error *open_rings(struct counter_set *set, pid_t tid)
                                 "End other profilers of this user, or raise the limit (ulimit -l).");
     }
     u64 affordable = excess(set->ring_size * 1000 / (samples_per_second(set) * WANTED_RING_MS), RECORD_OVERHEAD);
+    affordable = MIN(affordable, set->ring_size / FEWEST_SAMPLES_IN_RING);
     set->stack_size = (u32)MIN(MAX(affordable, SMALLEST_STACK_COPY), LARGEST_STACK_COPY) & ~7U;
     return NULL;
 }
 
-static struct error *sampling_failure(const struct counter_set *set, u32 source, int cause)
+u32 highest_sample_rate(void)
 {
     long most;
-    if (cause == EINVAL && read_number_file("/proc/sys/kernel/perf_event_max_sample_rate", &most) &&
-        set->request.frequency > most)
-        return error_advise(error_failure("this kernel allows at most %ld samples a second", most),
-                            "Use -F %ld or less.", most);
+    return read_number_file("/proc/sys/kernel/perf_event_max_sample_rate", &most) && most > 0 ? (u32)most : UINT32_MAX;
+}
+
+static struct error *sampling_failure(const struct counter_set *set, u32 source, int cause)
+{
+    u32 most = highest_sample_rate();
+    if (cause == EINVAL && set->request.frequency > most)
+        return error_advise(error_failure("this kernel allows at most %" PRIu32 " samples a second", most),
+                            "Use -F %" PRIu32 " or less.", most);
     if (source < SOURCE_FIRST_CHOSEN || cause == EMFILE || cause == ENFILE)
         return perf_refusal(cause, 0);
     const struct perf_event_choice *event = &set->request.chosen[source - SOURCE_FIRST_CHOSEN];
@@ -274,6 +283,7 @@ struct counter_totals counter_set_read(const struct counter_set *set, u32 source
         struct counter_totals one = {0};
         if (counter->source == source && read(counter->descriptor, &one, sizeof one) > 0) {
             totals.value += one.value;
+            totals.running_ns += one.running_ns;
             totals.lost += one.lost;
         }
     }

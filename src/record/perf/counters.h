@@ -54,6 +54,9 @@ struct counter_set {
     bool keeps_periods_apart; /* a thread never finishes a period that another began */
 };
 
+/* The kernel lowers it by itself where samples take too long. */
+u32 highest_sample_rate(void);
+
 /* Opens the rings and the counters of one thread. A failure to use perf at all is ERROR_DENIED. */
 MUST_USE struct error *counter_set_open(struct counter_set *set, const struct counter_request *request, pid_t tid);
 /* Adds the counters of the process's other threads, and lists all that have their own. */
@@ -62,7 +65,7 @@ void counter_set_enable(const struct counter_set *set, bool on);
 void counter_set_deinit(struct counter_set *set);
 
 struct counter_totals {
-    u64 value, lost;
+    u64 value, running_ns, lost; /* as the kernel lays them out */
 };
 struct counter_totals counter_set_read(const struct counter_set *set, u32 source);
 /* How long one busy core takes to fill its ring. */

@@ -66,7 +66,7 @@ static void begin(struct engine *engine)
     if (perf->attached_threads.count) {
         add_attached_threads(perf);
         counter_set_enable(&perf->counters, true);
-    } else if (!perf->counters.sees_kernel && proc_is_protected(perf->pid)) {
+    } else if (proc_is_protected(perf->pid)) {
         SCOPED_LOCK(&perf->tracker.collector->lock);
         ledger_note_protected(perf->tracker.ledger, perf->pid);
     }
@@ -101,7 +101,8 @@ static struct error *start_threads(struct perf_engine *perf)
 static struct error *open_counters(struct perf_engine *perf, const struct record_options *options)
 {
     struct counter_request request = {options->events.items, options->events.count,
-                                      options->frequency ?: PERF_DEFAULT_FREQUENCY, !options->pid};
+                                      options->frequency ?: MIN(PERF_DEFAULT_FREQUENCY, highest_sample_rate()),
+                                      !options->pid};
     if (!options->pid)
         return counter_set_open(&perf->counters, &request, perf->pid);
     TRY(counter_set_open(&perf->counters, &request, proc_live_thread(perf->pid)));

@@ -1,7 +1,10 @@
 #include "record/perf/tracker.h"
 
+#include <unistd.h>
+
 #include "base/cursor.h"
 #include "base/os.h"
+#include "record/cores.h"
 #include "record/library/service.h"
 
 struct timed_record {
@@ -129,10 +132,19 @@ static void on_fork(struct tracker *tracker, struct record *record)
     ledger_switch(tracker->ledger, task, STATE_RUNNABLE, record->time);
 }
 
+/* The kernel takes the counters away from a program that changes its user in an exec, which looks like its exit. */
+static bool has_lost_counters(pid_t pid)
+{
+    struct proc_status status;
+    if (geteuid())
+        return proc_is_protected(pid);
+    return proc_read_status(pid, &status) && !status.is_exiting &&
+           proc_field(pid, "status", "Uid", 10) != proc_user(pid);
+}
+
 static void on_exit_record(struct tracker *tracker, const struct record *record)
 {
-    /* The kernel takes the counters away from a program that gains privilege, which looks like its exit. */
-    bool is_protected = !tracker->counters->sees_kernel && record->pid == record->tid && proc_is_protected(record->pid);
+    bool is_protected = record->pid == record->tid && has_lost_counters(record->pid);
     SCOPED_LOCK(&tracker->collector->lock);
     struct task *task = task_table_find(&tracker->ledger->table, record->tid);
     if (task && task_table_end(&tracker->ledger->table, task, record->time))
@@ -250,6 +262,11 @@ static void on_lost(struct tracker *tracker, struct record *record)
     u64 count = cursor_u64(&record->body);
     book_loss(tracker, SOURCE_SIDEBAND, record->time, count);
     book_loss(tracker, SOURCE_CPU, record->time, count);
+    for (u32 source = SOURCE_FIRST_CHOSEN; source < tracker->sources.count; source++)
+        tracker->sources.items[source].lost += count;
+    SCOPED_LOCK(&tracker->collector->lock);
+    builder_note(&tracker->collector->builder, NOTE_METHOD,
+                 "Before Linux 6.0 every lost record counts as a lost sample, so their number may be too high.");
 }
 
 static void on_throttle(struct tracker *tracker)
@@ -325,17 +342,39 @@ void tracker_consume(struct tracker *tracker, struct buffer *records, u64 horizo
     records->size = 0;
 }
 
+/* The processor has only so many counters, and the kernel lets the events take turns. */
+static void warn_of_turns(struct tracker *tracker, const struct perf_event_choice *event, u64 running_ns)
+{
+    double share = share_of(running_ns, counter_set_read(tracker->counters, SOURCE_CPU).running_ns);
+    if (event->type != PERF_TYPE_SOFTWARE && share < 0.98)
+        builder_note(&tracker->collector->builder, NOTE_WARNING,
+                     "%s had a counter for only %.0f%% of the time, so its totals are too low. Choose fewer events.",
+                     event->name, 100 * share);
+}
+
+static void warn_of_new_cores(struct tracker *tracker)
+{
+    SCOPED(vector_deinit) id_vector cores = {0};
+    list_online_cores(&cores);
+    if (cores.count > tracker->counters->rings.count)
+        builder_note(&tracker->collector->builder, NOTE_WARNING,
+                     "Cores came online during the recording, and what ran on them is " UNSAMPLED_NAME ".");
+}
+
 void tracker_close(struct tracker *tracker, u64 time)
 {
     read_losses(tracker, time);
     SCOPED_LOCK(&tracker->collector->lock);
+    warn_of_new_cores(tracker);
     for (u32 index = SOURCE_FIRST_CHOSEN; index < tracker->sources.count; index++) {
         const struct tracked_source *source = &tracker->sources.items[index];
         /* A clock's count ignores :u and :k. */
         const struct perf_event_choice *event = &tracker->counters->request.chosen[index - SOURCE_FIRST_CHOSEN];
         if (perf_event_is_clock(event) && (event->user_only || event->kernel_only))
             continue;
-        u64 rest = excess(counter_set_read(tracker->counters, index).value, source->sampled);
+        struct counter_totals totals = counter_set_read(tracker->counters, index);
+        warn_of_turns(tracker, event, totals.running_ns);
+        u64 rest = excess(totals.value, source->sampled);
         if (rest)
             collector_add(tracker->collector, (struct observation){time, rest, source->metric},
                           collector_unsampled_stack(tracker->collector,

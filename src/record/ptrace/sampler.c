@@ -76,7 +76,7 @@ bool sampler_hold(struct watch *watch, struct watched_thread *thread, enum hold 
     thread->held_on = is_elsewhere ? core : -1;
     if (thread->held_on >= 0)
         core_warmers_spin(&watch->warmers, core);
-    int failure = tracee_interrupt(thread->tid);
+    int failure = tracee_interrupt(thread->process->pid, thread->tid);
     /* A thread also refuses for a moment while it execs or exits. */
     thread->refusals = failure == EPERM ? MIN(thread->refusals + 1, LASTING_REFUSALS) : 0;
     if (thread->refusals == LASTING_REFUSALS && purpose == HOLD_FOR_CPU)
@@ -259,7 +259,8 @@ void sampler_serve(struct watch *watch, bool wait)
 
 void sampler_forget_dead(struct watch *watch)
 {
+    /* The last entry stays while any thread is held, since one may have changed its number in an exec. */
     for (size_t i = watch->held.count; i--;)
-        if (!tracee_is_held((pid_t)watch->held.items[i]))
+        if (!tracee_is_held(watch->held.count > 1 ? (pid_t)watch->held.items[i] : 0))
             forget_hold(watch, i);
 }

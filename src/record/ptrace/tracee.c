@@ -8,9 +8,12 @@
 /* Only peeking leaves a signal with its thread, so that it is not lost if the recorder is killed. */
 enum { PEEK_AT_TRACEES = WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD };
 
-int tracee_interrupt(pid_t tid)
+int tracee_interrupt(pid_t pid, pid_t tid)
 {
-    return ptrace(PTRACE_SEIZE, tid, 0, 0) || ptrace(PTRACE_INTERRUPT, tid, 0, 0) ? errno : 0;
+    if (ptrace(PTRACE_SEIZE, tid, 0, 0))
+        return errno;
+    /* A thread that was in an exec has its process's number by now, and must stop to be let go. */
+    return ptrace(PTRACE_INTERRUPT, tid, 0, 0) && ptrace(PTRACE_INTERRUPT, pid, 0, 0) ? errno : 0;
 }
 
 bool tracee_next_stop(bool wait, struct tracee_stop *stop)
@@ -33,7 +36,7 @@ bool tracee_next_stop(bool wait, struct tracee_stop *stop)
 bool tracee_is_held(pid_t tid)
 {
     siginfo_t event;
-    return waitid(P_PID, (id_t)tid, &event, PEEK_AT_TRACEES | WNOHANG) == 0;
+    return waitid(tid ? P_PID : P_ALL, (id_t)tid, &event, PEEK_AT_TRACEES | WNOHANG) == 0;
 }
 
 void tracee_set_registers(const struct tracee_stop *stop)

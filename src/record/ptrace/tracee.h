@@ -17,10 +17,10 @@ struct tracee_stop {
 };
 
 /* Asks it to stop, without waiting. 0 or an errno value. */
-int tracee_interrupt(pid_t tid);
+int tracee_interrupt(pid_t pid, pid_t tid);
 /* Finds a tracee that has stopped. With `wait` it sleeps until one has, or until a signal handler has run. */
 bool tracee_next_stop(bool wait, struct tracee_stop *stop);
-/* False once an interrupted thread has died instead of stopping. */
+/* False once an interrupted thread has died instead of stopping. With 0 it asks about any. */
 bool tracee_is_held(pid_t tid);
 void tracee_set_registers(const struct tracee_stop *stop);
 void tracee_release(const struct tracee_stop *stop);

@@ -25,6 +25,9 @@ count_call:
     imul %rdi, %rcx
     shr $CALLS_HASH_SHIFT, %rcx
 .Lslot:
+    /* An index that another thread has just wiped may have its only slot filled. */
+    cmpl $0, (%rsi)
+    je .Lnew
     and (%rsi), %ecx
     mov CALLS_INDEX_SLOTS(%rsi, %rcx, 8), %r8
     test %r8, %r8

@@ -1,5 +1,6 @@
 #include "target/calls/start_up.h"
 
+#include <fcntl.h>
 #include <linux/limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -85,14 +86,38 @@ static void write_setting(char *to, const char *tunables, uint64_t size)
         *to++ = (char)('0' + size / power % 10);
 }
 
-/* The name that the program was started by, unless that is a script's, so that the process keeps its own name. */
-static const char *program_path(char **end_of_environment, char room[PATH_MAX])
+static uint64_t auxiliary_value(char **end_of_environment, uint64_t type)
 {
-    const char *name = "";
     while (!end_of_environment[1]) /* the loader leaves gaps where it has removed variables */
         end_of_environment++;
     for (const Elf64_auxv_t *entry = (const Elf64_auxv_t *)(end_of_environment + 1); entry->a_type; entry++)
-        name = entry->a_type == AT_EXECFN ? (const char *)entry->a_un.a_val : name;
+        if (entry->a_type == type)
+            return entry->a_un.a_val;
+    return 0;
+}
+
+/* A loader that was run as the command has dropped its own arguments, but the kernel still knows them. */
+static char **arguments_with_loader(void)
+{
+    enum { LONGEST = 8 << 20 };
+    long memory = KERNEL(mmap, 0, LONGEST * (1 + sizeof(char *)), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    long file = KERNEL(open, "/proc/self/cmdline", O_RDONLY);
+    long size = memory < 0 ? 0 : KERNEL(read, file, memory, LONGEST);
+    KERNEL(close, file);
+    if (size <= 0)
+        return NULL;
+    char *text = (char *)memory, **arguments = (char **)(text + LONGEST), **next = arguments;
+    for (long at = 0; at < size; at++)
+        if (!at || !text[at - 1])
+            *next++ = text + at;
+    return arguments;
+}
+
+/* The name that the program was started by, unless that is a script's, so that the process keeps its own name. */
+static const char *program_path(char **end_of_environment, char room[PATH_MAX])
+{
+    const char *name = (const char *)auxiliary_value(end_of_environment, AT_EXECFN) ?: "";
     struct stat named, running;
     named.st_ino = named.st_dev = running.st_ino = running.st_dev = 0;
     KERNEL(stat, name, &named);
@@ -124,6 +149,9 @@ void start_up_provide_storage(const struct link_map *library)
         if (!after(start_up.environment[i], TUNABLES "="))
             *next++ = start_up.environment[i];
     write_setting(*next = setting, tunables, start_up.storage_needed + SPARE_ROOM);
-    KERNEL(execve, program_path(start_up.environment + count, path_room), start_up.arguments, environment);
+    char **end = start_up.environment + count;
+    char **arguments = auxiliary_value(end, AT_BASE) ? start_up.arguments : arguments_with_loader();
+    if (arguments)
+        KERNEL(execve, program_path(end, path_room), arguments, environment);
     KERNEL(munmap, memory, size);
 }

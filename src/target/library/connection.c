@@ -15,6 +15,8 @@ enum { PATIENCE_SECONDS = 5, RSEQ_CORE_OFFSET = 4 };
 int spent_is_recording;
 struct library spent_library;
 static struct wire_address address;
+struct ring_heads spent_heads;
+const uint64_t spent_no_head = 1;
 static const uint64_t no_ring;
 
 /* glibc 2.35 has the kernel keep each thread's core in its own storage. */
@@ -59,10 +61,15 @@ void *spent_map_private(size_t size)
 static void watch_rings(const struct library_reply *reply, const int *rings, size_t count)
 {
     spent_library.joining = reply->joining;
+    if (KERNEL(madvise, &spent_heads, sizeof spent_heads, MADV_WIPEONFORK) < 0 && reply->joining == JOIN_BY_RINGS) {
+        spent_library.joining = JOIN_BY_CLOCK;
+        count = 0;
+    }
     for (size_t core = 0; core < MOST_CORES; core++) {
         const struct perf_event_mmap_page *ring =
             core < count ? map(reply->ring_size, PROT_READ, MAP_SHARED, rings[core]) : NULL;
-        spent_library.heads[core] = ring ? (const uint64_t *)&ring->data_head : &no_ring;
+        spent_heads.distances[core] =
+            (ring ? (uintptr_t)&ring->data_head : (uintptr_t)&no_ring) - (uintptr_t)&spent_no_head;
         if (core < count && !ring)
             spent_library.joining = JOIN_BY_CLOCK;
     }

@@ -51,8 +51,16 @@ struct library {
     struct thread *threads;
     uint32_t session, joining;
     uint64_t slot_count;
-    const volatile uint64_t *heads[MOST_CORES];
 };
+
+/* The head of each core's ring, as its distance from `spent_no_head`. A child gets no rings and finds this page wiped,
+ * so one that was made without fork's handlers reads that word and does not fault. */
+struct ring_heads {
+    _Alignas(4096) uintptr_t distances[MOST_CORES];
+};
+
+extern struct ring_heads spent_heads;
+extern const uint64_t spent_no_head;
 
 extern struct library spent_library;
 extern __thread struct thread *spent_own_thread;
@@ -85,8 +93,9 @@ static inline struct thread *own_thread(void)
 static inline void change_state(struct thread *thread, uint64_t state)
 {
     uint32_t core = *thread->core % MOST_CORES;
-    uint64_t sign = UNLIKELY(spent_library.joining == JOIN_BY_CLOCK) ? spent_clock() >> LIBRARY_CLOCK_SHIFT
-                                                                     : *spent_library.heads[core] << 8 | core;
+    const volatile uint64_t *head = (const uint64_t *)((uintptr_t)&spent_no_head + spent_heads.distances[core]);
+    uint64_t sign =
+        UNLIKELY(spent_library.joining == JOIN_BY_CLOCK) ? spent_clock() >> LIBRARY_CLOCK_SHIFT : *head << 8 | core;
     if (UNLIKELY(sign != thread->seen))
         spent_thread_log(thread, sign);
     RELEASE(thread->slot->state, thread->state = state);

@@ -14,6 +14,13 @@ static union {
 
 void spent_thread_log(struct thread *thread, uint64_t sign)
 {
+    /* In a child that fork's handlers did not hear of, the slot is the parent's. */
+    static struct library_slot nowhere;
+    if (!spent_heads.distances[0]) {
+        spent_is_recording = 0;
+        spent_own_thread = NULL;
+        thread->slot = &nowhere;
+    }
     struct library_slot *slot = thread->slot;
     uint64_t number = LOAD(slot->change_count);
     thread->seen = sign;

@@ -2,6 +2,11 @@
 'use strict';
 
 try {
+    // A Worker refuses V8's switches, and programs hand it their own arguments.
+    const first = process.execArgv.indexOf('--perf-prof-delete-file') - 1;
+    if (first > 0 && process.execArgv[first - 1].endsWith('/spent-node.cjs')) {
+        process.execArgv.splice(first, 4);
+    }
     const major = Number(process.versions.node.split('.')[0]);
     // The addon has V8 generate a frame for each interpreted function, and V8 aborts if it may not.
     const isJitless = /jitless|lite.mode/.test(`${process.execArgv.join(' ')} ${process.env.NODE_OPTIONS}`);

@@ -1,0 +1,12 @@
+add_executable(describe describe.c manual.c completions.c)
+target_link_libraries(describe PRIVATE core)
+add_custom_command(TARGET describe POST_BUILD COMMAND describe ${CMAKE_CURRENT_BINARY_DIR} VERBATIM)
+
+set(share ${CMAKE_INSTALL_DATADIR})
+install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/man1 DESTINATION ${CMAKE_INSTALL_MANDIR})
+install(FILES libspent.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spent.bash DESTINATION ${share}/bash-completion/completions RENAME spent)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spent.fish DESTINATION ${share}/fish/vendor_completions.d)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_spent DESTINATION ${share}/zsh/site-functions)
+install(FILES ../README.md ../LICENSE-MIT ../LICENSE-APACHE copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
