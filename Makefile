@@ -23,6 +23,7 @@ packages:
 	@scripts/install-packages build
 
 demo: packages all
+	@scripts/install-packages demo
 	cd $(BUILD) && ./spent -- ./wordcount && ./spent view
 
 test:

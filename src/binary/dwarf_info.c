@@ -30,6 +30,20 @@ struct dwarf_info {
     struct arena arena;
 };
 
+/* libdw reads past the end of a table of strings that lacks its last NUL. The data is our own copy. */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    EACH_SECTION (section, dwarf ? elf : NULL) {
+        bool has_strings = text_contains_any(section.name, (const char *[]){"debug_str", "debug_line_str", NULL}) &&
+                           !strstr(section.name, "_offsets");
+        struct cursor strings = has_strings ? section_content(&section) : cursor_over(NULL, 0);
+        if (strings.left)
+            ((u8 *)strings.at)[strings.left - 1] = '\0';
+    }
+    return dwarf;
+}
+
 /* False if the DWARF refers to a shared file that cannot be had: its names would be missing or another build's. */
 static bool attach_shared_file(struct dwarf_info *info, const struct binary *file, const struct debug_search *search)
 {
@@ -41,7 +55,7 @@ static bool attach_shared_file(struct dwarf_info *info, const struct binary *fil
     struct build_id id = build_id_of(id_bytes, (size_t)id_size);
     info->shared_file = debug_file_find_shared(file, name, &id, search);
     info->shared_elf = info->shared_file ? binary_open_elf(info->shared_file) : NULL;
-    info->shared_dwarf = info->shared_elf ? dwarf_begin_elf(info->shared_elf, DWARF_C_READ, NULL) : NULL;
+    info->shared_dwarf = begin_dwarf(info->shared_elf);
     if (info->shared_dwarf)
         dwarf_setalt(info->dwarf, info->shared_dwarf);
     return info->shared_dwarf != NULL;
@@ -68,7 +82,7 @@ struct dwarf_info *dwarf_info_create(const struct binary *binary, const struct b
     info->binary = binary;
     info->may_open_split_files = geteuid() || is_trusted_file(&file->status);
     info->elf = binary_open_elf(file);
-    info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
+    info->dwarf = begin_dwarf(info->elf);
     if (!info->dwarf || !attach_shared_file(info, file, search)) {
         dwarf_info_destroy(info);
         return NULL;

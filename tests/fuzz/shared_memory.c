@@ -68,6 +68,8 @@ void fuzz_library_memory(const struct fuzz_target *target, struct cursor input)
             look_at_library(session, member, task, word);
         else
             *place_in(session->memory, table, word) = cursor_u32(&input);
+        /* Going through all records takes long, so few inputs may. */
+        session->memory->record_count %= choice % 256 ? 4096 : UINT64_MAX;
     }
     look_at_library(session, member, task, 0);
     session_note_losses(session);

@@ -83,7 +83,7 @@ static void read_build_id(struct perf_file *file, u16 misc, struct cursor body)
 static void read_event_names(struct perf_file *file, struct cursor content)
 {
     u32 count = cursor_u32(&content), size = cursor_u32(&content);
-    for (u32 i = 0; i < count && cursor_take(&content, size); i++) {
+    for (u32 i = 0; i < count && content.left && cursor_take(&content, size); i++) {
         u64 id_count = cursor_u32(&content);
         const char *name = take_text(&content);
         struct cursor ids = cursor_part(&content, id_count * sizeof(u64));
