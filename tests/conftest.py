@@ -3,6 +3,7 @@ import inspect
 import json
 import os
 import shutil
+import signal
 import tempfile
 import time
 from pathlib import Path
@@ -22,6 +23,9 @@ def staging():
     with tempfile.TemporaryDirectory(prefix="spent-tests-") as folder:
         os.chmod(folder, 0o755)
         support.Stage.folder = Path(folder)
+        # A shell starts a job in the background with these ignored, and every child would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         for built in [support.BUILD / "spent", *support.BUILD.glob("libspent*"), support.BUILD / "spent-node.cjs"]:
             shutil.copy(built, folder)
         yield

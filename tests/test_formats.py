@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROFILE, SHORT, SPLIT, Stacks, about, need, program, record, report, row_shares, run, said, spent
+from support import IS_ROOT, PROFILE, SHORT, SPLIT, Stacks, about, need, program, record, report, row_shares, run, said, spent
 
 FOLDED = "main;parse (fast) [x];lex 30\nmain;write;sys_write_[k] 10\n"
 
@@ -184,3 +184,42 @@ def test_diff_shows_changed_counts():
     assert "3 -> 5" in run(spent(), "diff", "a", "b").stdout
     Path("c").write_text(FOLDED)
     assert "no metric 'Ir'" in said(run(spent(), "diff", "a", "c", status=1))
+
+
+def test_a_sample_in_the_kernel_stays_there_without_a_kernel_chain():
+    need("perf")
+    if not IS_ROOT:
+        pytest.skip("only root may sample the kernel")
+    run("perf", "record", "-q", "-e", "cpu-clock", "-g", "--user-callchains", "-o", "perf.data", "dd", "if=/dev/zero",
+        "of=/dev/null", "bs=1M", "count=9000")
+    assert report("perf.data", "--by", "category")["rows"][0]["name"] == "kernel"
+
+
+def test_perf_script_without_times():
+    Path("text").write_text("   dd 7  250 cpu-clock:  4005d6 copy+0x6 (/home/u/.konan/dd)\n" * 3)
+    assert [(row["name"], row["self"]) for row in report("text", "--by", "category")["rows"]][0] == ("native", 750)
+
+
+def test_the_firefox_export_rounds_each_stack_by_itself():
+    Path("text").write_text("".join(f"app 7 1.{i:03}1: 1000 cpu-clock:\n\t10 light (a)\n\n"
+                                    f"app 7 1.{i:03}5: 3000 cpu-clock:\n\t20 heavy (a)\n\n" for i in range(500)))
+    [thread] = json.loads(Path(export("firefox", "text")).read_text())["threads"]
+    assert sorted(collections.Counter(row[0] for row in thread["samples"]["data"]).values()) == [250, 750]
+
+
+@pytest.mark.parametrize("text, total, warning", [
+    ("creator: callgrind\nevents: Ir\nfn=f\n1 5\ntotals: 5\npart: 2\nfn=f\n1 7\n", 12, "cut short"),
+    ("desc: I1 cache: 32 KB\nevents: Ir\nfn=f\n1 5\n", 5, "cut short"),
+    ("desc: I1 cache: 32 KB\nevents: Ir\nfn=f\n1 5\njump=1 2\n1 4\nsummary: 9\n", 9, None),
+    ("events: Ir\nsummary: 1000\nfn=f\n1 100\n", 100, "1000"), ("events::run;b 4\n", 4, None)])
+def test_what_a_callgrind_file_lacks_is_said(text, total, warning):
+    Path("text").write_text(text)
+    answer = report("text")
+    assert answer["total"] == total and (warning in answer["warnings"][0] if warning else not answer["warnings"])
+
+
+def test_minified_functions_stay_apart():
+    nodes = [{"id": i, "hitCount": i, "callFrame": {"functionName": "f", "url": "file:///a%20b.js", "columnNumber": i}}
+             for i in (2, 3)]
+    Path("p").write_text(json.dumps({"nodes": [{"id": 1, "children": [2, 3]}, *nodes]}))
+    assert [(row["self"], row["file"]) for row in report("p")["rows"][:2]] == [(3, "a b.js"), (2, "a b.js")]

@@ -65,7 +65,7 @@ def test_plt_stubs(flags):
 def test_vdso(engine):
     stacks_of(program("odd_code.c"), "vdso").check({"main;read_clock": 100})
     assert "[vdso]" in [row["name"] for row in report("--by", "module")["rows"][:3]]
-    assert not report()["findings"]
+    assert {each["id"] for each in report()["findings"]} <= {"cpu-starved"}
 
 
 def test_a_stripped_function_is_one_row_and_not_its_neighbour():

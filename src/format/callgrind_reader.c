@@ -20,15 +20,15 @@ struct reader {
     struct map names[NAME_SPACE_COUNT]; /* the file's own number -> string id + 1 */
     u32 metrics[MOST_EVENTS];
     size_t event_count;
-    u64 sum; /* of the first event, in this part */
+    u64 sum, all_parts, summaries; /* of the first event: in this part, in the file, and as its headers state */
     int line_column, address_column;
     size_t position_count;
     u64 positions[MOST_POSITIONS];
     struct place current, callee;
     u32 source_file; /* differs from the function's in inlined code */
-    bool in_call, in_jump;
+    bool in_call;
     u64 calls;
-    bool counts_calls, promises_totals, has_totals;
+    bool counts_calls, has_creator, promises_totals, has_totals;
     u32 command;
 };
 
@@ -116,11 +116,12 @@ static void add_costs(struct reader *reader, const u64 *costs)
             builder_append(builder, TABLE_ARCS, &arc);
         else if (costs[i])
             builder_sample(builder, &(struct sample){.value = costs[i],
-                                                     .count = costs[i],
+                                                     .count = reader->counts_calls ? costs[i] : 0,
                                                      .node = builder_node(builder, 0, location),
                                                      .metric = arc.metric});
     }
     reader->sum += reader->in_call ? 0 : costs[0];
+    reader->all_parts += reader->in_call ? 0 : costs[0];
 }
 
 static struct error *read_cost_line(struct reader *reader, char *text)
@@ -142,9 +143,8 @@ static struct error *read_cost_line(struct reader *reader, char *text)
                          "Negative costs, such as memory that was freed, are taken as 0.");
         }
     }
-    if (!reader->in_jump)
-        add_costs(reader, costs);
-    reader->in_call = reader->in_jump = false;
+    add_costs(reader, costs);
+    reader->in_call = reader->has_totals = false;
     return NULL;
 }
 
@@ -180,10 +180,10 @@ static struct error *read_setting(struct reader *reader, const char *key, char *
         return NULL;
     }
     reader->in_call = text_equals(key, "calls") || text_equals(key, "rcalls");
-    reader->in_jump = text_equals(key, "jump") || text_equals(key, "jcnd");
+    bool is_jump = text_equals(key, "jump") || text_equals(key, "jcnd");
     if (reader->in_call && !read_number(&value, &reader->calls))
         return error_failure("the number of calls is not a number");
-    return reader->in_call || reader->in_jump ? NULL : error_failure("there is no such thing as \"%s=\"", key);
+    return reader->in_call || is_jump ? NULL : error_failure("there is no such thing as \"%s=\"", key);
 }
 
 static struct error *read_events(struct reader *reader, char *names)
@@ -195,7 +195,7 @@ static struct error *read_events(struct reader *reader, char *names)
             return error_failure("there are more than %d events", MOST_EVENTS);
         bool is_time = text_equals(name, CPU_METRIC) || text_equals(name, WALL_METRIC);
         struct metric metric = {builder_text(builder, name), builder_text(builder, is_time ? NANOSECONDS : "count"),
-                                METRIC_EXACT, METRIC_HAS_ARCS};
+                                reader->counts_calls ? METRIC_EXACT : METRIC_ESTIMATED, METRIC_HAS_ARCS};
         reader->metrics[reader->event_count++] = builder_intern(builder, TABLE_METRICS, &metric);
     }
     return NULL;
@@ -230,6 +230,14 @@ static struct error *read_header(struct reader *reader, const char *key, char *v
         reader->promises_totals = text_starts_with(value, "callgrind") || text_starts_with(value, "spent");
     if (text_equals(key, "desc") && text_equals(value, CALLGRIND_CALLS_ARE_SAMPLES))
         reader->counts_calls = false;
+    /* Cachegrind names no creator, and ends with its summary. */
+    if (text_equals(key, "desc") && text_starts_with(value, "I1 cache: ") && !reader->has_creator)
+        reader->promises_totals = true;
+    reader->has_creator |= text_equals(key, "creator");
+    if (text_equals(key, "summary") && read_number(&value, &total)) {
+        reader->summaries += total;
+        reader->has_totals |= !reader->has_creator;
+    }
     /* A header may state the totals before any cost. */
     if (text_equals(key, "totals") && read_number(&value, &total)) {
         if (reader->sum && total != reader->sum)
@@ -263,7 +271,8 @@ static struct error *read_lines(struct reader *reader, struct input *input)
     SCOPED(text_lines_deinit) struct text_lines lines = {input};
     while (text_lines_next(&lines)) {
         /* Where every line is known to have its end, the last number may have lost digits. */
-        if (lines.is_unfinished && reader->promises_totals && !text_starts_with(lines.text, "totals:"))
+        if (lines.is_unfinished && reader->promises_totals &&
+            !text_starts_with_any(lines.text, (const char *[]){"totals:", "summary:", NULL}))
             break;
         struct error *error = read_line(reader, lines.text);
         if (error && !lines.is_unfinished)
@@ -276,6 +285,11 @@ static struct error *read_lines(struct reader *reader, struct input *input)
         return error_failure("it has no line \"events:\"");
     if (reader->in_call || (reader->promises_totals && !reader->has_totals))
         note_early_end(reader->builder, input, "cut short");
+    else if (reader->all_parts && share_of(reader->all_parts, reader->summaries) < 0.99 && reader->summaries)
+        builder_note(reader->builder, NOTE_WARNING,
+                     "The file sums the run up as %" PRIu64 ", but lists only %" PRIu64
+                     ". Percentages are of the latter.",
+                     reader->summaries, reader->all_parts);
     return NULL;
 }
 
@@ -293,11 +307,12 @@ static struct error *read_callgrind(struct input *input, const struct load_optio
 
 static bool recognises_callgrind(struct cursor head)
 {
-    static const char *const signs[] = {"# callgrind format", "\nevents:", "\revents:", "\ncreator: callgrind"};
+    static const char *const signs[] = {"# callgrind format", "\nevents: ", "\revents: ", "\nevents:\t",
+                                        "\ncreator: callgrind"};
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (memmem(head.at, head.left, signs[i], strlen(signs[i])))
             return true;
-    return memmem(head.at, MIN(head.left, strlen(BYTE_ORDER_MARK "events:")), "events:", strlen("events:"));
+    return memmem(head.at, MIN(head.left, strlen(BYTE_ORDER_MARK "events: ")), "events: ", strlen("events: "));
 }
 
 const struct importer callgrind_importer = {recognises_callgrind, read_callgrind};

@@ -1,7 +1,9 @@
 /* V8's .cpuprofile. */
 #include "base/text.h"
+
 #include "format/importer.h"
 #include "format/json_input.h"
+#include <ctype.h>
 
 struct reader {
     struct builder *builder;
@@ -10,6 +12,7 @@ struct reader {
         u32 node; /* of its caller, until it is visited */
     }) calls;
     struct map by_id, nodes; /* V8's id -> its JSON; -> our node + 1 */
+    struct map columns;      /* by the hash of a function: 1 + the first that was met */
 };
 
 static void reader_deinit(struct reader *reader)
@@ -17,14 +20,41 @@ static void reader_deinit(struct reader *reader)
     vector_deinit(&reader->calls);
     map_deinit(&reader->by_id);
     map_deinit(&reader->nodes);
+    map_deinit(&reader->columns);
 }
 
-static u32 location_of(struct builder *builder, const json_t *call)
+/* The caller frees it. */
+static char *path_of_url(const char *url)
 {
+    if (!text_starts_with(url, "file://"))
+        return copy_text(url);
+    struct buffer path = {0};
+    for (const char *at = url + strlen("file://"); *at; at++) {
+        bool is_escape = *at == '%' && isxdigit((u8)at[1]) && isxdigit((u8)at[2]);
+        buffer_add_char(&path, (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at));
+        at += is_escape ? 2 : 0;
+    }
+    return buffer_take_text(&path);
+}
+
+/* A minified file has many functions of one name on one line. All but the first to be met get their column. */
+static u32 distinct_name(struct reader *reader, const struct function *function, u64 column)
+{
+    u64 key = hash_bytes(function, sizeof *function);
+    if (!map_get(&reader->columns, key))
+        map_put(&reader->columns, key, column + 1);
+    SCOPED_FREE char *name =
+        format_text("%s (column %" PRIu64 ")", profile_text(reader->builder->profile, function->name), column + 1);
+    return map_get(&reader->columns, key) == column + 1 ? function->name : builder_text(reader->builder, name);
+}
+
+static u32 location_of(struct reader *reader, const json_t *call)
+{
+    struct builder *builder = reader->builder;
     /* The old layout has no such member, and counts lines from 1. */
     const json_t *frame = json_object_get(call, "callFrame") ?: call;
-    const char *name = json_text_of(frame, "functionName"), *url = json_text_of(frame, "url");
-    url += text_starts_with(url, "file://") ? strlen("file://") : 0;
+    const char *name = json_text_of(frame, "functionName");
+    SCOPED_FREE char *url = path_of_url(json_text_of(frame, "url"));
     u32 line = (u32)json_count_of(frame, "lineNumber") + (frame != call && *url);
     SCOPED_FREE char *anonymous =
         *url ? format_text("(anonymous %s:%" PRIu32 ")", path_base_name(url), line) : copy_text("(anonymous)");
@@ -35,6 +65,7 @@ static u32 location_of(struct builder *builder, const json_t *call)
                                             : text_equals(name, "(program)") || text_equals(name, "(idle)")
                                                 ? CATEGORY_RUNTIME
                                                 : CATEGORY_NATIVE};
+    function.name = distinct_name(reader, &function, json_count_of(frame, "columnNumber"));
     if (*url)
         function.module = builder_intern(builder, TABLE_MODULES, &(struct module){function.file});
     /* Which of its lines ran is unknown. */
@@ -55,9 +86,7 @@ static struct error *read_tree(struct reader *reader, const json_t *document)
         u64 id = json_count_of(call, "id");
         if (!json_is_object(call) || (list && map_get(&reader->nodes, id)))
             return error_failure("it is damaged: its nodes do not form a tree");
-        u32 node =
-            next ? builder_node(reader->builder, reader->calls.items[next].node, location_of(reader->builder, call))
-                 : 0;
+        u32 node = next ? builder_node(reader->builder, reader->calls.items[next].node, location_of(reader, call)) : 0;
         reader->calls.items[next].node = node;
         map_put(&reader->nodes, id, (u64)node + 1);
         for (size_t i = 0; i < json_array_size(children); i++) {

@@ -154,7 +154,8 @@ static u32 frame_location(struct reader *reader, char *line)
     char *offset = strrchr(symbol, '+');
     if (offset && text_starts_with(offset, "+0x") && is_made_of(offset + strlen("+0x"), HEX_DIGITS))
         *offset = '\0';
-    bool is_kernel = text_starts_with(path, "[kernel") || strstr(path, "vmlinux") || strstr(path, ".ko") ||
+    bool is_kernel = text_starts_with(path, "[kernel") || strstr(path, "vmlinux") || text_ends_with(path, ".ko") ||
+                     text_starts_with(strstr(path_base_name(path), ".ko") ?: "", ".ko.") ||
                      (word_length(line) == 16 && text_starts_with(line, "ffff"));
     bool is_generated = text_starts_with(path, "/tmp/perf-") || strstr(path, "/jitted-");
     bool is_nameless = !*symbol || text_equals(symbol, UNKNOWN_NAME);
@@ -218,6 +219,13 @@ static bool has_time(char *line)
     return thread && is_time(after_thread(thread));
 }
 
+/* No frame has a thread followed by a time or an event. */
+static bool has_time_or_event(char *line)
+{
+    char *thread = find_thread(line), *rest = thread ? after_thread(thread) : NULL;
+    return rest && (is_time(rest) || is_event(rest) || (is_made_of(rest, DIGITS) && is_event(next_word(rest))));
+}
+
 static struct error *read_line(struct reader *reader, const struct text_lines *lines)
 {
     char *text = lines->text;
@@ -225,7 +233,7 @@ static struct error *read_line(struct reader *reader, const struct text_lines *l
     if (!*text || (*text == '#' && !has_time(text)))
         return NULL;
     /* A command is indented too, where there are no call chains, and may be spelled like an address. */
-    if (reader->is_in_sample && (lines->indent || text_ends_with(text, ")")) && !has_time(text) &&
+    if (reader->is_in_sample && (lines->indent || text_ends_with(text, ")")) && !has_time_or_event(text) &&
         (is_made_of(text, HEX_DIGITS) || !find_thread(text))) {
         /* Any other line gives the source of the frame before it. */
         if (is_made_of(text, HEX_DIGITS))
@@ -278,16 +286,17 @@ static struct error *read_script(struct input *input, const struct load_options 
     return NULL;
 }
 
-static bool is_sure_heading(char *line)
-{
-    struct heading heading;
-    return parse_heading(line, &heading) && (heading.has_time || (!text_equals(heading.event, "samples") &&
-                                                                  !strchr(heading.command, ';') && !*heading.rest));
-}
-
 static bool is_sure_frame(char *line)
 {
     return is_made_of(line, HEX_DIGITS) && text_ends_with(line, ")") && strstr(line, " (");
+}
+
+static bool is_sure_heading(char *line)
+{
+    struct heading heading;
+    return parse_heading(line, &heading) &&
+           (heading.has_time || (!text_equals(heading.event, "samples") && !strchr(heading.command, ';') &&
+                                 (!*heading.rest || is_sure_frame(heading.rest))));
 }
 
 static bool recognises_script(struct cursor head)

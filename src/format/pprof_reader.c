@@ -166,7 +166,9 @@ static void read_label(struct reader *reader, struct cursor message, struct labe
     struct scalars label = scalars_of(reader, message);
     const char *key = text_of(reader, label.of[LABEL_KEY]), *text = text_of(reader, label.of[LABEL_TEXT]);
     SCOPED_FREE char *value = *text ? copy_text(text) : format_text("%" PRId64, (i64)label.of[LABEL_NUMBER]);
-    if (text_is_one_of(key, (const char *[]){"thread", "thread_name", "thread name", "thread_comm", NULL}))
+    if (text_equals(key, "thread") && !*text)
+        labels->tid = (u32)label.of[LABEL_NUMBER];
+    else if (text_is_one_of(key, (const char *[]){"thread", "thread_name", "thread name", "thread_comm", NULL}))
         labels->thread = text;
     else if (text_is_one_of(key, (const char *[]){"process", "comm", NULL}))
         labels->process = text;
@@ -278,6 +280,9 @@ static struct error *read_pprof(struct input *input, const struct load_options *
                             "Copy it again, whole and as binary.");
     if (file.overrun)
         note_early_end(builder, input, "cut short or damaged");
+    if (reader.scalars[PPROF_DROP_FRAMES])
+        builder_note(builder, NOTE_METHOD, "%s asks for some frames to be hidden, as pprof does. They are shown.",
+                     input->name);
     if (reader.has_negatives)
         builder_note(builder, NOTE_WARNING,
                      "%s has negative values, which are taken as 0. To compare two profiles, use spent diff.",

@@ -60,8 +60,10 @@ static void put_calls(struct writer *writer)
     SCOPED(vector_deinit) arc_vector arcs = {0};
     breakdown_arcs(writer->functions, &arcs);
     VECTOR_EACH (arc, &arcs) {
-        /* Readers take the cost after "calls=0" for the caller's own. */
+        /* Readers take the cost after "calls=0" for the caller's own. Without stacks such an arc is a call that was
+         * under way when the counting began, and the totals need it. */
         u64 calls = writer->functions->has_calls ? arc->calls : MAX(arc->total.samples, 1);
+        calls = calls ?: !writer->functions->has_stacks && arc->total.value;
         if (!calls)
             continue;
         put_function(writer, arc->caller, false);

@@ -91,23 +91,23 @@ static void write_thread(struct writer *writer, const struct histories *historie
     change_stack(writer, histories, track, clock, &open, 0);
 }
 
-/* Spans of one name and owner get a track. */
+/* Spans of one name and owner get a track. Those of two fibers need not nest, so there the fiber is the owner. */
 static void write_event(struct writer *writer, const struct event *event)
 {
     static const char *const phases[] = {[EVENT_SPAN] = "X", [EVENT_MARK] = "i", [EVENT_GAUGE] = "C"};
     const struct profile *profile = writer->profile;
     const struct context *context = &profile->contexts.items[event->context];
     const char *name = profile_text(profile, event->name), *detail = profile_text(profile, event->detail);
-    u32 owner = context->capability ?: context->thread ?: context->process;
+    u32 owner = (event->kind == EVENT_SPAN && !context->capability ? context->fiber : 0) ?: context->capability ?: context->thread ?: context->process;
+    SCOPED_FREE char *whose = owner != context->process ? entity_name(profile, owner) : NULL;
+    SCOPED_FREE char *title = format_text("%s%s%s", whose ?: "", whose ? ": " : "", name);
     struct track track = {profile->entities.items[context->process].number ?: FIRST_MADE_UP_TRACK,
                           map_get(&writer->event_tracks, pair_key(owner, event->name))};
     if (!track.tid && event->kind != EVENT_GAUGE) {
-        SCOPED_FREE char *whose = owner != context->process ? entity_name(profile, owner) : NULL;
-        SCOPED_FREE char *title = format_text("%s%s%s", whose ?: "", whose ? ": " : "", name);
         track = add_track(writer, context->process, 0, title);
         map_put(&writer->event_tracks, pair_key(owner, event->name), track.tid);
     }
-    begin_event(writer, phases[event->kind], name, track, event->time);
+    begin_event(writer, phases[event->kind], event->kind == EVENT_GAUGE ? title : name, track, event->time);
     if (event->kind == EVENT_SPAN)
         json_decimal(&writer->json, "dur", (double)event->length / NS_PER_US);
     json_begin_object(&writer->json, "args");

@@ -11,7 +11,7 @@ struct writer {
     const struct profile *profile;
     struct histories histories;
     u64 unit, interval; /* what one sample weighs, and how long it lasts */
-    u64 carried;        /* weight that was too little for a sample */
+    u64 *carried;       /* by stack: weight that was too little for a sample */
     /* Of the thread being written. The maps give an index + 1. */
     struct map stack_places, frame_places;
     id_vector stacks, frames; /* the frames by a stack that has them */
@@ -58,7 +58,7 @@ static u64 stack_index(struct writer *writer, u32 stack)
     return map_get(&writer->stack_places, stack) - 1;
 }
 
-/* The format's samples all weigh the same, so a heavy one becomes several and light ones share one. */
+/* The format's samples all weigh the same, so a heavy one becomes several and light ones of a stack share one. */
 static void write_samples(struct writer *writer, const struct history *history)
 {
     struct json *json = &writer->json;
@@ -66,7 +66,8 @@ static void write_samples(struct writer *writer, const struct history *history)
     u64 clock = 0;
     VECTOR_EACH (moment, &history->moments) {
         clock = MAX(clock, moment->start);
-        for (writer->carried += moment->value; writer->carried >= writer->unit; writer->carried -= writer->unit) {
+        u64 *carried = &writer->carried[moment->stack];
+        for (*carried += moment->value; *carried >= writer->unit; *carried -= writer->unit) {
             json_begin_array(json, NULL);
             json_number(json, NULL, stack_index(writer, moment->stack));
             json_decimal(json, NULL, milliseconds(clock));
@@ -219,7 +220,10 @@ void write_firefox(const struct overview *overview, FILE *file)
     struct weight total = overview->selected.total;
     writer.unit = MAX(total.value / MIN(total.samples ?: MOST_SAMPLES / 100, MOST_SAMPLES), 1);
     writer.interval = writer.histories.is_time ? writer.unit : NS_PER_MS;
-    writer.carried = writer.unit / 2;
+    /* Each stack is rounded at a point of its own, so that many light ones neither all vanish nor all count. */
+    SCOPED_FREE u64 *carried = writer.carried = NEW_ARRAY(u64, writer.histories.stacks.count);
+    for (size_t stack = 0; stack < writer.histories.stacks.count; stack++)
+        carried[stack] = hash_number(hash_number(stack)) % writer.unit;
     json_begin_object(&writer.json, NULL);
     write_meta(&writer);
     write_empty_list(&writer.json, "libs");

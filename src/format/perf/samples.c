@@ -5,7 +5,10 @@
 #include "model/event_names.h"
 #include "unwind/walk.h"
 
-enum { BRANCH_SIZE = 24, BRANCH_HAS_INDEX = 1 << 17, BRANCH_HAS_COUNTERS = 1 << 19 };
+enum { BRANCH_SIZE = 24, BRANCH_HAS_INDEX = 1 << 17, BRANCH_HAS_COUNTERS = 1 << 19, MISC_FILTERED_OUT = 1 << 15 };
+
+/* perf stamps the sums of --off-cpu with a time that sorts last. */
+static const u64 CONTEXT_USER_DEFERRED = (u64)-640, OFF_CPU_STAMP = UINT64_MAX << 32;
 
 struct perf_sample {
     u64 address, period;
@@ -24,7 +27,7 @@ struct reader {
     const struct perf_task *process;
     id_vector stack; /* locations from the leaf up */
     u64 start, end, unreadable;
-    bool used_frame_pointers, lacks_callers;
+    bool used_frame_pointers, lacks_callers, has_deferred_chains, was_throttled;
 };
 
 static void reader_deinit(struct reader *reader)
@@ -135,18 +138,30 @@ static bool ends_at_root(const struct reader *reader, size_t user_frames)
 }
 
 /* Returns how many frames are of user code. An address in no mapping ends it, since all beyond is rubbish. */
-static size_t add_chain(struct reader *reader, struct cursor chain, bool is_kernel, bool wants_user)
+static size_t add_chain(struct reader *reader, const struct perf_sample *sample, bool is_kernel, bool wants_user)
 {
     size_t user_frames = 0;
-    for (bool is_first = true; chain.left;) {
+    bool is_first = true, is_chain_in_kernel = is_kernel;
+    for (struct cursor chain = sample->chain; chain.left;) {
         u64 address = cursor_u64(&chain);
-        bool is_marker = address >= (u64)PERF_CONTEXT_MAX;
-        if (is_marker)
-            is_kernel = address != (u64)PERF_CONTEXT_USER && address != (u64)PERF_CONTEXT_GUEST_USER;
-        else if ((!is_kernel && !wants_user) || !add_frame(reader, is_kernel, address - !is_first))
+        reader->has_deferred_chains |= address == CONTEXT_USER_DEFERRED;
+        if (address == CONTEXT_USER_DEFERRED)
             break;
-        user_frames += !is_marker && !is_kernel;
-        is_first = is_marker;
+        if (address >= (u64)PERF_CONTEXT_MAX) {
+            is_chain_in_kernel = address != (u64)PERF_CONTEXT_USER && address != (u64)PERF_CONTEXT_GUEST_USER;
+            is_first = true;
+            continue;
+        }
+        /* A chain starts where the interrupt came, which for a precise event is later; and it may leave out the kernel.
+         */
+        if (!reader->stack.count && sample->address && is_chain_in_kernel == is_kernel)
+            address = sample->address;
+        else if (!reader->stack.count && sample->address && is_kernel)
+            add_frame(reader, true, sample->address);
+        if ((!is_chain_in_kernel && !wants_user) || !add_frame(reader, is_chain_in_kernel, address - !is_first))
+            break;
+        user_frames += !is_chain_in_kernel;
+        is_first = false;
     }
     return user_frames;
 }
@@ -159,7 +174,7 @@ static u32 stack_of(struct reader *reader, const struct perf_file_event *event, 
     bool unwinds = sample->is_64_bits && sample->stack.left &&
                    registers_from_perf_mask(reader->file.architecture ?: "x86_64", event->attributes.sample_regs_user,
                                             sample->registers.at, &registers);
-    size_t user_frames = add_chain(reader, sample->chain, is_kernel, !unwinds);
+    size_t user_frames = add_chain(reader, sample, is_kernel, !unwinds);
     bool is_whole = sample->chain.left && reader->stack.count &&
                     (user_frames ? ends_at_root(reader, user_frames) : is_kernel && !reader->process->mappings.count);
     if (!reader->stack.count && (is_kernel || !unwinds))
@@ -204,6 +219,7 @@ static void read_sample(struct reader *reader, u16 misc, struct cursor body, u64
         reader->unreadable++;
         return;
     }
+    time = time >= OFF_CPU_STAMP ? reader->end : time;
     if (!reader->builder->profile->samples.count)
         reader->start = time;
     reader->end = time;
@@ -226,7 +242,8 @@ static void add_metrics(struct reader *reader)
             continue;
         perf_event_name(&choice);
         bool is_time =
-            perf_event_is_clock(&choice) && (perf_field_count(event, PERF_SAMPLE_PERIOD) || !event->attributes.freq);
+            text_equals(event->name ?: "", "offcpu-time") ||
+            (perf_event_is_clock(&choice) && (perf_field_count(event, PERF_SAMPLE_PERIOD) || !event->attributes.freq));
         event->metric =
             add_distinct_metric(reader->builder, event->name ?: choice.name, is_time ? NANOSECONDS : "count",
                                 METRIC_SAMPLED, perf_field_count(event, PERF_SAMPLE_TIME) ? METRIC_HAS_TIMES : 0);
@@ -249,6 +266,10 @@ static void add_notes(struct reader *reader, const char *name)
     if (reader->unreadable)
         builder_note(builder, NOTE_WARNING, "%s has %" PRIu64 " damaged samples, which are left out.", name,
                      reader->unreadable);
+    if (reader->was_throttled)
+        builder_note(builder, NOTE_WARNING, "The kernel throttled perf, so %s lacks samples. Use a lower -F.", name);
+    if (reader->has_deferred_chains)
+        builder_note(builder, NOTE_WARNING, "Deferred call chains are not read, so stacks end at the kernel's entry.");
     if (reader->lacks_callers)
         builder_note(builder, NOTE_METHOD, "perf recorded no callers. It does with --call-graph dwarf.");
     if (reader->used_frame_pointers)
@@ -285,7 +306,9 @@ static struct error *read_perf_data(struct input *input, const struct load_optio
         if (header.type == PERF_RECORD_SAMPLE)
             read_sample(&reader, header.misc, body, record->time);
         else if (header.type == PERF_RECORD_LOST_SAMPLES)
-            lost_samples += cursor_u64(&body);
+            lost_samples += header.misc & MISC_FILTERED_OUT ? 0 : cursor_u64(&body);
+        else if (header.type == PERF_RECORD_THROTTLE)
+            reader.was_throttled = true;
         else if (header.type == PERF_RECORD_LOST && cursor_take(&body, sizeof(u64)))
             lost_records += cursor_u64(&body);
         else
