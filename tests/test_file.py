@@ -58,11 +58,14 @@ def test_ones_own_link_is_followed():
 
 
 def test_a_command_that_cannot_be_run_moves_no_recording():
+    record("echo", "ok", "before")
     record("echo", "ok")
     os.mkdir("folder")
     for command, status in (("./folder", 126), ("./missing", 127)):
         run(spent(), command, status=status)
-        assert sorted(os.listdir()) == ["folder", PROFILE] and report()["runs"][0]["command"] == "echo ok"
+        assert sorted(os.listdir()) == ["folder", PROFILE, f"{PROFILE}.old"]
+        assert [report(name)["runs"][0]["command"] for name in sorted(os.listdir())[1:]] == [
+            "echo ok", "echo ok before"]
 
 
 def test_the_commands_own_output_is_no_place_for_a_recording():

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support import IS_ROOT, PROFILE, SHORT, SPLIT, Stacks, about, need, program, record, report, row_shares, run, said, spent
+from support import (IS_ROOT, PROFILE, SHORT, SPLIT, Stacks, about, need, program, record, report, row_shares, run,
+                     said, spent)
 
 FOLDED = "main;parse (fast) [x];lex 30\nmain;write;sys_write_[k] 10\n"
 

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -174,3 +175,9 @@ def test_selection_by_time_in_a_recording():
     halfway = report()["runs"][0]["wall_ns"] / 2e9
     early, late = (report("--time", span)["total"] for span in (f"..{halfway}", f"{halfway}.."))
     assert early > 0 and late > 0 and early + late == report()["total"]
+
+
+def test_pasted_names_are_alternatives_even_where_they_are_no_patterns():
+    Path("stacks").write_text("main;f(int) 1\nmain;main.(*T).Run 2\nmain;V::operator[](long) 4\nmain;other 8\n")
+    names = ["f(int)", "main.(*T).Run", "V::operator[](long)"]
+    assert report("stacks", *(f"--focus={name}" for name in names))["total"] == 7

@@ -61,14 +61,22 @@ def test_inlined_code_is_attributed():
     assert any(line["total"] > line["self"] for line in answer["lines"])
 
 
-def test_no_source_leaves_it_out():
-    def data(*options):
-        run(spent(), "view", *options)
-        stored = base64.b64decode(re.search(r'text/plain">([^<]*)', Path("profile.html").read_text())[1])
-        return stored if stored.startswith(b"{") else gzip.decompress(stored)
+def page_data(*options):
+    run(spent(), "view", *options)
+    stored = base64.b64decode(re.search(r'text/plain">([^<]*)', Path("profile.html").read_text())[1])
+    return stored if stored.startswith(b"{") else gzip.decompress(stored)
 
+
+def test_no_source_leaves_it_out():
     record(program("split.c", SHORT))
-    assert b"BURN" in data() and b"BURN" not in data("--no-source")
+    assert b"BURN" in page_data() and b"BURN" not in page_data("--no-source")
+
+
+def test_a_function_that_ran_in_two_ways_counts_for_both_categories():
+    Path("stacks").write_text("main;f 1\nmain;f_[j] 3\n")
+    data = json.loads(page_data("stacks"))
+    categories = data["stacks"][2::3]
+    assert {categories[stack]: value for stack, value in zip(data["cells"][3::8], data["cells"][6::8])} == {0: 1, 1: 3}
 
 
 def test_svg():

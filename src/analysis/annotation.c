@@ -101,18 +101,18 @@ static void sum_lines(struct annotation *annotation, const struct weight *leaves
 }
 
 /* What is known of the addresses in one piece of code. */
-struct landmarks {
+struct address_notes {
     struct map frames, callees; /* by address */
     struct map weights;         /* by address: the index + 1 of a sum */
     VECTOR(struct weight) sums;
 };
 
-static void landmarks_deinit(struct landmarks *landmarks)
+static void address_notes_deinit(struct address_notes *notes)
 {
-    map_deinit(&landmarks->frames);
-    map_deinit(&landmarks->callees);
-    map_deinit(&landmarks->weights);
-    vector_deinit(&landmarks->sums);
+    map_deinit(&notes->frames);
+    map_deinit(&notes->callees);
+    map_deinit(&notes->weights);
+    vector_deinit(&notes->sums);
 }
 
 /* Generated code may lie where other code did, so the function must agree too. */
@@ -126,31 +126,31 @@ static bool lies_in(const struct profile *profile, const struct code *code, u32 
             profile_real_function(profile, id) == code->function);
 }
 
-static void find_landmarks(const struct profile *profile, const struct code *code, struct landmarks *landmarks)
+static void find_address_notes(const struct profile *profile, const struct code *code, struct address_notes *notes)
 {
     u32 module = profile->functions.items[code->function].module;
     EACH_ROW (location, &profile->locations) {
         u32 id = ROW_ID(location, &profile->locations);
         if (lies_in(profile, code, id) &&
-            (profile->frames.items[location->frame].line || !map_get(&landmarks->frames, location->address)))
-            map_put(&landmarks->frames, location->address, location->frame);
+            (profile->frames.items[location->frame].line || !map_get(&notes->frames, location->address)))
+            map_put(&notes->frames, location->address, location->frame);
     }
     EACH_ROW (function, &profile->functions)
         if (function->module == module && function->address)
-            map_put(&landmarks->callees, function->address, ROW_ID(function, &profile->functions));
+            map_put(&notes->callees, function->address, ROW_ID(function, &profile->functions));
     EACH_ROW (other, &profile->code)
         if (profile->functions.items[other->function].module == module)
-            map_put(&landmarks->callees, other->address, other->function);
+            map_put(&notes->callees, other->address, other->function);
 }
 
 /* An instruction that would swallow an address that ran is data, such as GHC's tables, or out of step. */
-static size_t decode(const u8 *bytes, size_t left, const struct landmarks *landmarks,
+static size_t decode(const u8 *bytes, size_t left, const struct address_notes *notes,
                      struct annotated_instruction *result, u64 *target)
 {
     struct instruction instruction;
     bool is_code = arch_decode(bytes, left, result->address, &instruction);
     for (size_t i = 1; is_code && !flow_is_call(instruction.flow) && i < instruction.size; i++)
-        is_code = !map_get(&landmarks->weights, result->address + i);
+        is_code = !map_get(&notes->weights, result->address + i);
     *target = is_code && flow_is_direct(instruction.flow) ? instruction.target : 0;
     if (is_code)
         arch_disassemble(bytes, left, result->address, result->text, sizeof result->text);
@@ -159,7 +159,7 @@ static size_t decode(const u8 *bytes, size_t left, const struct landmarks *landm
     return is_code ? instruction.size : 1;
 }
 
-static void disassemble(struct annotation *annotation, const struct code *code, const struct landmarks *landmarks)
+static void disassemble(struct annotation *annotation, const struct code *code, const struct address_notes *notes)
 {
     const struct profile *profile = annotation->profile;
     struct string bytes = profile->strings.items[code->bytes];
@@ -172,15 +172,15 @@ static void disassemble(struct annotation *annotation, const struct code *code, 
     for (size_t at = 0, size; at < bytes.length; at += size) {
         struct annotated_instruction instruction = {code->address + at};
         u64 target;
-        size = decode((const u8 *)bytes.text + at, bytes.length - at, landmarks, &instruction, &target);
+        size = decode((const u8 *)bytes.text + at, bytes.length - at, notes, &instruction, &target);
         frame = has_all_lines ? frame : 0;
         for (u64 address = instruction.address; address != instruction.address + size; address++) {
-            frame = (u32)map_get(&landmarks->frames, address) ?: frame;
-            if (map_get(&landmarks->weights, address))
-                weight_add(&instruction.self, landmarks->sums.items[map_get(&landmarks->weights, address) - 1]);
+            frame = (u32)map_get(&notes->frames, address) ?: frame;
+            if (map_get(&notes->weights, address))
+                weight_add(&instruction.self, notes->sums.items[map_get(&notes->weights, address) - 1]);
         }
         instruction.frame = frame;
-        u32 callee = target ? (u32)map_get(&landmarks->callees, target) : 0;
+        u32 callee = target ? (u32)map_get(&notes->callees, target) : 0;
         instruction.callee = callee ? profile_function_name(profile, callee) : NULL;
         map_put(&targets, target, 1);
         vector_push(&annotation->instructions, instruction);
@@ -198,24 +198,24 @@ void annotation_init(struct annotation *annotation, const struct profile *profil
     sum_lines(annotation, leaves, locations);
     SCOPED(map_deinit) struct map placed = {0};
     EACH_ROW (code, &profile->code) {
-        SCOPED(landmarks_deinit) struct landmarks landmarks = {0};
+        SCOPED(address_notes_deinit) struct address_notes notes = {0};
         VECTOR_EACH (id, locations) {
             u64 address = profile->locations.items[*id].address;
             if (!lies_in(profile, code, *id) || map_get(&placed, *id))
                 continue;
             map_put(&placed, *id, 1);
-            u64 place = map_get(&landmarks.weights, address);
-            if (place && place <= landmarks.sums.count) {
-                weight_add(&landmarks.sums.items[place - 1], leaves[*id]);
+            u64 place = map_get(&notes.weights, address);
+            if (place && place <= notes.sums.count) {
+                weight_add(&notes.sums.items[place - 1], leaves[*id]);
             } else {
-                vector_push(&landmarks.sums, leaves[*id]);
-                map_put(&landmarks.weights, address, landmarks.sums.count);
+                vector_push(&notes.sums, leaves[*id]);
+                map_put(&notes.weights, address, notes.sums.count);
             }
         }
-        if (!landmarks.sums.count)
+        if (!notes.sums.count)
             continue;
-        find_landmarks(profile, code, &landmarks);
-        disassemble(annotation, code, &landmarks);
+        find_address_notes(profile, code, &notes);
+        disassemble(annotation, code, &notes);
     }
 }
 

@@ -77,7 +77,9 @@ static u32 expand_location(struct expansion *expansion, u32 parent, u32 location
         if (!row || (joins_repeats && breakdown->tree.nodes.items[parent].row == row))
             continue;
         parent = call_tree_child(&breakdown->tree, parent, row);
-        breakdown->tree.nodes.items[parent].is_inlined = frames[frame].caller && !joins_repeats;
+        bool is_inlined = breakdown->tree.nodes.items[parent].is_inlined = frames[frame].caller && !joins_repeats;
+        breakdown->rows.items[row].is_inlined |= is_inlined;
+        breakdown->rows.items[row].is_real |= !is_inlined;
     }
     return parent;
 }
@@ -194,8 +196,7 @@ static void sum_rows(struct breakdown *breakdown)
     EACH_ROW (node, &breakdown->tree.nodes) {
         struct row *row = &breakdown->rows.items[node->row];
         weight_add(&row->self, node->self);
-        row->is_inlined |= node->is_inlined;
-        row->is_real |= !node->is_inlined;
+
         if (ROW_ID(node, &breakdown->tree.nodes) >= counted_until[node->row]) {
             weight_add(&row->total, node->total);
             counted_until[node->row] = node->end;

@@ -5,16 +5,21 @@
 
 enum module_role { ROLE_NONE, ROLE_VM, ROLE_SERVANT /* it only does what its caller asks */ };
 
+bool is_system_library(const char *module)
+{
+    static const char *const prefixes[] = {"libc.so",    "libc-2.", "libm.so", "libstdc++", "libc++", "libgcc_s",
+                                           "libpthread", "libgmp",  "ld-",     "[vdso]",    NULL};
+    return text_starts_with_any(module, prefixes);
+}
+
 static u8 *find_roles(const struct profile *profile)
 {
-    static const char *const servants[] = {"libc.so",    "libc-",  "libm.so", "libstdc++", "libgcc_s",
-                                           "libpthread", "libgmp", "ld-",     "[vdso]",    NULL};
     u8 *roles = NEW_ARRAY(u8, profile->modules.count);
     EACH_ROW (function, &profile->functions)
         if (function->category >= CATEGORY_INTERPRETER && function->category <= CATEGORY_GC)
             roles[function->module] = ROLE_VM;
     for (u32 module = 1; module < profile->modules.count; module++)
-        if (text_starts_with_any(profile_module_name(profile, module), servants))
+        if (is_system_library(profile_module_name(profile, module)))
             roles[module] = ROLE_SERVANT;
     return roles;
 }

@@ -13,3 +13,5 @@ struct stack_category {
 struct stack_category *categorise_stacks(const struct profile *profile);
 /* "" where the runtime does not tell. */
 const char *stack_tier(const struct profile *profile, const struct stack_category *stack);
+/* One that only does what its caller asks, by its file's name. */
+bool is_system_library(const char *module);

@@ -1,5 +1,6 @@
 #include "analysis/cells.h"
 
+#include "analysis/twins.h"
 #include "base/text.h"
 
 enum {
@@ -30,9 +31,12 @@ static void place_functions(struct cells *cells, bool by_name)
     vector_push(&cells->functions, 0);
     vector_push(&cells->functions, UINT32_MAX);
     SCOPED(map_deinit) struct map places = {0};
+    SCOPED_FREE u32 *twins = number_twins(profile);
     EACH_ROW (function, &profile->functions) {
+        const u32 identity[] = {profile->modules.items[function->module].path, function->file,
+                                twins[ROW_ID(function, &profile->functions)]};
         const char *name = profile_text(profile, function->name);
-        u64 key = hash_bytes(name, strlen(name)) ^ (by_name ? 0 : hash_number(function->module));
+        u64 key = hash_bytes(name, strlen(name)) ^ (by_name ? 0 : hash_bytes(identity, sizeof identity));
         if (!map_get(&places, key)) {
             map_put(&places, key, cells->functions.count);
             vector_push(&cells->functions, ROW_ID(function, &profile->functions));

@@ -1,5 +1,6 @@
 #include "analysis/grouping.h"
 
+#include "analysis/twins.h"
 #include "base/text.h"
 
 /* Rows are told apart by text and not by ids, so that the same function in two builds is one row. */
@@ -12,28 +13,6 @@ struct wanted {
     const struct grouping *grouping;
     struct row_identity identity;
 };
-
-/* Numbers the different functions of a module that have one name and file: by their line, or without debug
- * information by their address. Unlike those, the number mostly survives a rebuild. */
-static u32 *number_twins(const struct profile *profile)
-{
-    u32 *twins = NEW_ARRAY(u32, profile->functions.count);
-    SCOPED(map_deinit) struct map counts = {0}, numbers = {0};
-    EACH_ROW (function, &profile->functions) {
-        /* A method is compiled again and again, and an interpreter may not know its line. */
-        bool is_generated = profile->modules.items[function->module].kind == MODULE_ANONYMOUS;
-        if (is_generated && !function->line)
-            continue;
-        u64 family = hash_number(pair_key(function->name, function->module)) + function->file;
-        u64 member = hash_number(family) + (function->file || is_generated ? function->line : function->address);
-        if (!map_get(&numbers, member)) {
-            map_put(&counts, family, map_get(&counts, family) + 1);
-            map_put(&numbers, member, map_get(&counts, family));
-        }
-        twins[ROW_ID(function, &profile->functions)] = (u32)map_get(&numbers, member) - 1;
-    }
-    return twins;
-}
 
 /* A forked child that goes on to exec is counted under the name that it ends with. */
 static void pass_over_processes_before_exec(struct grouping *grouping)

@@ -5,12 +5,14 @@
 
 static u32 child_stack(struct histories *histories, struct map *children, u32 parent, u32 function, u32 category)
 {
-    u32 child = (u32)map_get(children, pair_key(parent, function));
+    /* A function that was interpreted and then compiled has a stack for each. */
+    u64 key = pair_key(parent, function * CATEGORY_COUNT + category);
+    u32 child = (u32)map_get(children, key);
     if (!child) {
         child = (u32)histories->stacks.count;
         vector_push(&histories->stacks,
                     (struct function_stack){parent, function, histories->stacks.items[parent].depth + 1, category});
-        map_put(children, pair_key(parent, function), child);
+        map_put(children, key, child);
     }
     return child;
 }

@@ -9,6 +9,8 @@ void selection_deinit(struct selection *selection)
 {
     vector_deinit(&selection->pids);
     vector_deinit(&selection->tids);
+    for (size_t i = 0; i < PATTERN_COUNT; i++)
+        vector_deinit(&selection->patterns[i]);
 }
 
 void selected_deinit(struct selected *selected)
@@ -43,11 +45,17 @@ static struct error *find_metric(const struct profile *profile, const char *name
     return error_advise(error_failure("the profile has no metric '%s'", name), "It has: %s", buffer_text(&names));
 }
 
-/* A compiled pattern that remembers its answer for each string. */
-struct matcher {
-    const struct profile *profile;
+struct alternative {
     const char *pattern;
     regex_t regex;
+    bool is_regex;
+};
+
+/* Compiled patterns that remember their answer for each string. */
+struct matcher {
+    const struct profile *profile;
+    struct alternative *alternatives;
+    size_t count;
     enum { UNTRIED, MATCHES, DIFFERS } __attribute__((packed)) * answers; /* NULL without a pattern */
 };
 
@@ -55,22 +63,40 @@ struct filter {
     struct matcher matchers[PATTERN_COUNT];
 };
 
-static struct error *matcher_init(struct matcher *matcher, const struct profile *profile, const char *pattern)
+static bool has_text(const struct profile *profile, const char *text)
 {
-    if (pattern)
-        TRY(compile_pattern(pattern, &matcher->regex));
-    matcher->profile = profile;
-    matcher->pattern = pattern;
-    matcher->answers = pattern ? allocate_zeroed(profile->strings.count, sizeof *matcher->answers) : NULL;
+    EACH_ROW (string, &profile->strings)
+        if (text_equals(string->text, text))
+            return true;
+    return false;
+}
+
+/* A name that was pasted from a report means itself, though it may have + or ( in it and be no pattern at all. */
+static struct error *matcher_init(struct matcher *matcher, const struct profile *profile, const pattern_list *patterns)
+{
+    *matcher = (struct matcher){profile, NEW_ARRAY(struct alternative, patterns->count)};
+    VECTOR_EACH (pattern, patterns) {
+        struct alternative *alternative = &matcher->alternatives[matcher->count++];
+        alternative->pattern = *pattern;
+        struct error *error = compile_pattern(*pattern, &alternative->regex);
+        alternative->is_regex = !error;
+        if (error && !has_text(profile, *pattern))
+            return error;
+        error_destroy(error);
+    }
+    matcher->answers = patterns->count ? allocate_zeroed(profile->strings.count, sizeof *matcher->answers) : NULL;
     return NULL;
 }
 
 static bool matches(struct matcher *matcher, u32 string)
 {
     if (matcher->answers[string] == UNTRIED) {
-        /* A name that was pasted from a report means itself, though it may have + or ( in it. */
         const char *text = profile_text(matcher->profile, string);
-        bool is_match = text_equals(text, matcher->pattern) || !regexec(&matcher->regex, text, 0, NULL, 0);
+        bool is_match = false;
+        for (size_t i = 0; i < matcher->count && !is_match; i++) {
+            const struct alternative *each = &matcher->alternatives[i];
+            is_match = text_equals(text, each->pattern) || (each->is_regex && !regexec(&each->regex, text, 0, NULL, 0));
+        }
         matcher->answers[string] = is_match ? MATCHES : DIFFERS;
     }
     return matcher->answers[string] == MATCHES;
@@ -78,10 +104,12 @@ static bool matches(struct matcher *matcher, u32 string)
 
 static void filter_deinit(struct filter *filter)
 {
-    for (size_t i = 0; i < PATTERN_COUNT; i++) {
-        if (filter->matchers[i].answers)
-            regfree(&filter->matchers[i].regex);
-        free(filter->matchers[i].answers);
+    for (struct matcher *matcher = filter->matchers; matcher != filter->matchers + PATTERN_COUNT; matcher++) {
+        for (size_t i = 0; i < matcher->count; i++)
+            if (matcher->alternatives[i].is_regex)
+                regfree(&matcher->alternatives[i].regex);
+        free(matcher->alternatives);
+        free(matcher->answers);
     }
 }
 
@@ -126,7 +154,7 @@ static struct error *filter_init(struct filter *filter, const struct selection *
     const struct profile *profile = selected->profile;
     struct matcher *matchers = filter->matchers;
     for (size_t i = 0; i < PATTERN_COUNT; i++)
-        TRY(matcher_init(&matchers[i], profile, selection->patterns[i]));
+        TRY(matcher_init(&matchers[i], profile, &selection->patterns[i]));
     selected->keeps_centre = matching_stacks(&matchers[PATTERN_CENTRE], true);
     selected->keeps_node = matching_stacks(&matchers[PATTERN_FOCUS], true);
     SCOPED_FREE bool *ignored = matching_stacks(&matchers[PATTERN_IGNORE], false);
@@ -173,7 +201,7 @@ struct error *select_samples(const struct profile *profile, const struct selecti
     if (selection->has_time_range && !(profile->metrics.items[selected->metric].flags & METRIC_HAS_TIMES))
         return error_advise(error_failure("this profile does not say when its samples were taken"),
                             "Leave out --time.");
-    if (selection->patterns[PATTERN_FOCUS] || selection->patterns[PATTERN_IGNORE])
+    if (selection->patterns[PATTERN_FOCUS].count || selection->patterns[PATTERN_IGNORE].count)
         TRY(require_stacks(&profile->metrics.items[selected->metric], "--focus and --ignore need"));
     SCOPED(filter_deinit) struct filter filter = {0};
     TRY(filter_init(&filter, selection, selected));
@@ -204,6 +232,8 @@ void selected_apply(const struct selected *selected, struct profile *profile)
     /* Counts of calls are of the whole run, and would not go with a part of its time. */
     if (!selected->is_everything)
         profile->arcs.count = profile->uncounted.count = profile->facts.count = 1;
+    EACH_ROW (run, &profile->runs)
+        run->flags |= selected->is_everything ? 0 : RUN_WAS_PAUSED;
     sample_store_deinit(&profile->samples);
     sample_store_deinit(&profile->events);
     profile->samples = samples;

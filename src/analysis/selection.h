@@ -15,13 +15,15 @@ enum pattern {
     PATTERN_COUNT,
 };
 
+typedef VECTOR(const char *) pattern_list; /* alternatives */
+
 /* A zeroed selection takes all of the default metric. The texts are borrowed. */
 struct selection {
     const char *metric, *label_key;
     bool has_time_range;
     u64 from, until;
     id_vector pids, tids;
-    const char *patterns[PATTERN_COUNT];
+    pattern_list patterns[PATTERN_COUNT];
 };
 
 void selection_deinit(struct selection *selection);

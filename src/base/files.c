@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <sys/fsuid.h>
 #include <sys/mman.h>
@@ -72,9 +73,9 @@ bool is_trusted_file(const struct stat *file)
     return !file->st_uid || file->st_uid == geteuid();
 }
 
-bool names_own_descriptor(const char *path)
+bool names_descriptor(const char *path)
 {
-    return text_starts_with_any(path, (const char *[]){"/dev/fd/", "/proc/self/fd/", NULL});
+    return !fnmatch("/dev/fd/*", path, FNM_PATHNAME) || !fnmatch("/proc/*/fd/*", path, FNM_PATHNAME);
 }
 
 char *follow_trusted_links(const char *path)
@@ -82,7 +83,7 @@ char *follow_trusted_links(const char *path)
     enum { MOST_LINKS = 16 };
     char *current = copy_text(path);
     struct stat link;
-    for (int i = 0; i < MOST_LINKS && !names_own_descriptor(current) && !lstat(current, &link); i++) {
+    for (int i = 0; i < MOST_LINKS && !names_descriptor(current) && !lstat(current, &link); i++) {
         char target[PATH_MAX] = "";
         if (!is_trusted_file(&link) || readlink(current, target, sizeof target - 1) < 0)
             break;
@@ -93,22 +94,24 @@ char *follow_trusted_links(const char *path)
     return current;
 }
 
-/* Only root makes devices, so their owner does not matter. */
+/* Only root makes devices, so their owner does not matter. Ordinary users may share a file, as far as the kernel lets
+ * them. */
 static bool may_write_to(const struct stat *file)
 {
-    return is_trusted_file(file) || S_ISCHR(file->st_mode) || S_ISDIR(file->st_mode);
+    return is_trusted_file(file) || S_ISCHR(file->st_mode) || S_ISDIR(file->st_mode) ||
+           (S_ISREG(file->st_mode) && geteuid());
 }
 
 int open_trusted_file(const char *path)
 {
     const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
-    if (names_own_descriptor(path))
+    if (names_descriptor(path))
         return open(path, flags);
     struct stat before, after;
     if (lstat(path, &before))
         return -1;
     errno = EEXIST;
-    SCOPED_DESCRIPTOR int descriptor = may_write_to(&before) ? open(path, flags | O_NOFOLLOW) : -1;
+    SCOPED_DESCRIPTOR int descriptor = may_write_to(&before) ? open(path, flags | O_NOFOLLOW | O_CREAT, 0600) : -1;
     return descriptor >= 0 && !fstat(descriptor, &after) && may_write_to(&after) ? take_descriptor(&descriptor) : -1;
 }
 
@@ -119,8 +122,9 @@ int create_file(const char *path)
     struct stat status;
     if (descriptor >= 0 && !fstat(descriptor, &status))
         return S_ISREG(status.st_mode) && ftruncate(descriptor, 0) ? -1 : take_descriptor(&descriptor);
+    /* A file that is mounted there cannot be replaced, and was put there by root. */
     if (errno != ENOENT && (errno != EEXIST || unlink(real_path)))
-        return -1;
+        return errno == EBUSY ? open(real_path, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC) : -1;
     return open(real_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 

@@ -16,8 +16,8 @@ int open_named_by(const struct stat *file, const char *path);
 
 /* Whether it belongs to this user or to root. */
 bool is_trusted_file(const struct stat *file);
-/* Whether it is /dev/fd/N: a stream that this process was given, and so trusted whoever owns it. */
-bool names_own_descriptor(const char *path);
+/* Whether it is /dev/fd/N or the like: a stream that is open already, and so trusted whoever owns it. */
+bool names_descriptor(const char *path);
 /* Where a path leads by links that are trusted. The caller frees it. */
 char *follow_trusted_links(const char *path);
 /* For writing, a file that exists and is trusted, such as a device. The path has been followed. */

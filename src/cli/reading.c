@@ -79,33 +79,22 @@ static struct error *parse_ids(const struct arguments *arguments, const char *na
     return NULL;
 }
 
-/* Several uses of one option are alternatives. */
-static char *joined_pattern(const struct arguments *arguments, const char *name)
-{
-    struct buffer pattern = {0};
-    size_t uses = 0;
-    VECTOR_EACH (option, &arguments->options)
-        if (text_equals(option->name, name))
-            buffer_printf(&pattern, "%s%s", uses++ ? "|" : "", option->value);
-    return uses ? buffer_take_text(&pattern) : NULL;
-}
-
-static struct error *parse_selection(const struct arguments *arguments, text_vector *patterns,
-                                     struct selection *selection)
+static struct error *parse_selection(const struct arguments *arguments, char **label_key, struct selection *selection)
 {
     static const char *const pattern_options[PATTERN_COUNT] = {
         [PATTERN_THREAD] = "thread", [PATTERN_PROCESS] = "process", [PATTERN_FIBER] = "fiber",
         [PATTERN_CENTRE] = "centre", [PATTERN_FOCUS] = "focus",     [PATTERN_IGNORE] = "ignore",
     };
     for (size_t i = 0; i < PATTERN_COUNT; i++)
-        if (pattern_options[i])
-            selection->patterns[i] = vector_push(patterns, joined_pattern(arguments, pattern_options[i]));
+        VECTOR_EACH (option, &arguments->options)
+            if (pattern_options[i] && text_equals(option->name, pattern_options[i]))
+                vector_push(&selection->patterns[i], option->value);
     const char *label = arguments_value(arguments, "label"), *equals = label ? strchr(label, '=') : NULL;
     if (label && !equals)
         return error_usage("--label takes KEY=REGEX, not '%s'", label);
     if (label) {
-        selection->label_key = vector_push(patterns, copy_text_part(label, (size_t)(equals - label)));
-        selection->patterns[PATTERN_LABEL] = equals + 1;
+        selection->label_key = *label_key = copy_text_part(label, (size_t)(equals - label));
+        vector_push(&selection->patterns[PATTERN_LABEL], equals + 1);
     }
     selection->metric = arguments_value(arguments, "metric");
     const char *range = arguments_value(arguments, "time");
@@ -137,8 +126,8 @@ struct error *reading_open_files(struct reading *reading, const struct arguments
                                  size_t count, const char *metric_name)
 {
     SCOPED(selection_deinit) struct selection selection = {0};
-    SCOPED(text_vector_deinit) text_vector patterns = {0};
-    TRY(parse_selection(arguments, &patterns, &selection));
+    SCOPED_FREE char *label_key = NULL;
+    TRY(parse_selection(arguments, &label_key, &selection));
     SCOPED(amendments_deinit) struct amendments amendments = {0};
     TRY(amendments_parse(&amendments, arguments));
     profile_init(&reading->profile);

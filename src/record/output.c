@@ -48,7 +48,7 @@ struct error *output_create(const char *path, struct output *output)
     }
     output->is_regular = true;
     /* /dev/fd/N has no folder to make a file in. */
-    if (exists && names_own_descriptor(output->real_path)) {
+    if (exists && names_descriptor(output->real_path)) {
         SCOPED_FREE char *link = output->real_path;
         output->real_path = realpath(link, NULL) ?: copy_text(link);
     }
@@ -66,6 +66,10 @@ static int move_into_place(struct output *output)
     struct stat status;
     SCOPED_FREE char *old_path = format_text("%s.old", output->real_path);
     output->has_moved_old = lstat(output->real_path, &status) == 0 && status.st_size;
+    output->oldest_path = format_text("%s.old", output->temporary_path);
+    if (!output->has_moved_old || lstat(old_path, &status) || S_ISDIR(status.st_mode) ||
+        rename(old_path, output->oldest_path))
+        free(TAKE(output->oldest_path));
     if (output->has_moved_old && rename(output->real_path, old_path))
         return errno;
     return rename(output->temporary_path, output->real_path) ? errno : 0;
@@ -92,6 +96,15 @@ void output_withdraw(struct output *output)
         rename(old_path, output->real_path);
     else if (output->is_regular)
         unlink(output->real_path);
+    if (output->oldest_path)
+        rename(output->oldest_path, old_path);
+}
+
+void output_confirm(struct output *output)
+{
+    if (output->oldest_path)
+        unlink(output->oldest_path);
+    free(TAKE(output->oldest_path));
 }
 
 struct error *output_append(struct output *output, const void *bytes, size_t size)
@@ -129,6 +142,7 @@ struct error *output_ensure_in_place(struct output *output)
 
 void output_deinit(struct output *output)
 {
+    output_confirm(output);
     if (output->temporary_path && output->temporary_path != output->path)
         unlink(output->temporary_path);
     free(TAKE(output->temporary_path));

@@ -339,6 +339,7 @@ static struct error *run(struct recorder *recorder)
     else
         TRY(launch_command(recorder, &error));
     recorder->engine->begin(recorder->engine);
+    output_confirm(&recorder->recording->output);
     if (recorder->options->pid) {
         record_while(recorder, attached_process_runs);
         end_sampling(recorder, false);

@@ -5,11 +5,15 @@
 
 enum { GECKO_VERSION = 24, MOST_SAMPLES = 2000000, PHASE_INSTANT = 0, PHASE_INTERVAL };
 
+typedef VECTOR(struct event) event_vector;
+
 struct writer {
     struct json json;
     const struct overview *overview;
     const struct profile *profile;
     struct histories histories;
+    event_vector *events; /* by thread */
+
     u64 unit, interval; /* what one sample weighs, and how long it lasts */
     u64 *carried;       /* by stack: weight that was too little for a sample */
     /* Of the thread being written. The maps give an index + 1. */
@@ -126,17 +130,26 @@ static void write_frames(struct writer *writer)
     end_table(json);
 }
 
-/* The first thread also gets those of no thread. */
+/* The first thread also gets those of no thread, and of threads without samples. */
+static void sort_events(struct writer *writer)
+{
+    SCOPED(map_deinit) struct map places = {0};
+    VECTOR_EACH (history, &writer->histories.threads)
+        if (history != writer->histories.threads.items && history->thread)
+            map_put(&places, history->thread, (u64)(history - writer->histories.threads.items));
+    writer->events = NEW_ARRAY(event_vector, writer->histories.threads.count + 1);
+    EACH_EVENT (event, &writer->profile->events)
+        if (event->kind != EVENT_GAUGE && selected_keeps_event(&writer->overview->selected, event))
+            vector_push(&writer->events[map_get(&places, writer->profile->contexts.items[event->context].thread)],
+                        *event);
+}
+
 static void write_markers(struct writer *writer, const struct history *history)
 {
     struct json *json = &writer->json;
     SCOPED(map_deinit) struct map names = {0};
     begin_table(json, "markers", (const char *[]){"name", "startTime", "endTime", "phase", "category", "data", NULL});
-    EACH_EVENT (event, &writer->profile->events) {
-        u32 thread = writer->profile->contexts.items[event->context].thread;
-        if (event->kind == EVENT_GAUGE || !selected_keeps_event(&writer->overview->selected, event) ||
-            (thread ? thread != history->thread : history != writer->histories.threads.items))
-            continue;
+    VECTOR_EACH (event, &writer->events[history - writer->histories.threads.items]) {
         const char *name = profile_text(writer->profile, event->name);
         if (!map_get(&names, event->name)) {
             vector_push(&writer->strings, copy_text(name));
@@ -224,6 +237,7 @@ void write_firefox(const struct overview *overview, FILE *file)
     SCOPED_FREE u64 *carried = writer.carried = NEW_ARRAY(u64, writer.histories.stacks.count);
     for (size_t stack = 0; stack < writer.histories.stacks.count; stack++)
         carried[stack] = hash_number(hash_number(stack)) % writer.unit;
+    sort_events(&writer);
     json_begin_object(&writer.json, NULL);
     write_meta(&writer);
     write_empty_list(&writer.json, "libs");
@@ -234,5 +248,8 @@ void write_firefox(const struct overview *overview, FILE *file)
         write_thread(&writer, history);
     json_end_array(&writer.json);
     json_end_object(&writer.json);
+    for (size_t i = 0; i <= writer.histories.threads.count; i++)
+        vector_deinit(&writer.events[i]);
+    free(writer.events);
     histories_deinit(&writer.histories);
 }

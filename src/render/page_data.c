@@ -160,13 +160,18 @@ static void write_calls(struct json *json, const struct cells *cells, const stru
 static void write_events(struct json *json, const struct cells *cells)
 {
     const struct profile *profile = cells->selected->profile;
-    u64 step = profile->events.count / MOST_EVENTS + 1, seen = 0, long_ones = 0;
+    u64 count = 0, seen = 0, long_ones = 0;
+    EACH_EVENT (event, &profile->events)
+        count += selected_keeps_event(cells->selected, event);
+    u64 step = count / MOST_EVENTS + 1;
     SCOPED(map_deinit) struct map places = {0};
     SCOPED(vector_deinit) id_vector texts = {0};
     json_begin_array(json, "events");
     EACH_EVENT (event, &profile->events) {
+        if (!selected_keeps_event(cells->selected, event))
+            continue;
         bool is_long = event->length > cells->duration / LONG_SHARE && long_ones++ < MOST_EVENTS / 2;
-        if (!selected_keeps_event(cells->selected, event) || (hash_number(seen++) % step && !is_long))
+        if (hash_number(seen++) % step && !is_long)
             continue;
         const u32 names[] = {event->name, event->detail};
         for (size_t i = 0; i < COUNT_OF(names); i++) {

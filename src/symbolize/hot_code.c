@@ -49,9 +49,11 @@ const char *read_source(const struct profile *profile, const char *recorded_path
 {
     u64 modified, started = vector_last(&profile->runs)->started;
     const struct source *source = find_source(profile, recorded_path);
-    /* A checksum shows that the program's owner could read the file. Without one, root shows only what anyone may. */
-    if (!read_text(&(struct stat){.st_uid = source ? 0 : NOBODY}, path, content, &modified))
-        return access(path, F_OK) ? "is not here" : "is empty, too large or private";
+    /* A checksum shows that the program's owner could read the file. Without one, root shows only what anyone may, or
+     * what lies in a folder that was chosen for it. */
+    bool is_chosen = !text_equals(path, recorded_path) && !strstr(recorded_path, "/../");
+    if (!read_text(&(struct stat){.st_uid = source || is_chosen ? 0 : NOBODY}, path, content, &modified))
+        return access(path, F_OK) ? "is not here" : "is empty, too large, or private and not under a --source-path";
     if (source && !source->size)
         return "was changed after the program was built";
     /* With no checksum only its age can tell, and a copy in another place has an age of its own. */

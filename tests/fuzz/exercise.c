@@ -125,7 +125,7 @@ void exercise_profile(struct profile *profile, u64 choice)
 {
     SCOPED(overview_deinit) struct overview overview = {0};
     struct selection selection = {0};
-    selection.patterns[PATTERN_IGNORE] = choice >> 16 & 3 ? NULL : "a";
+    selection.patterns[PATTERN_IGNORE] = (pattern_list){(const char *[]){"a"}, !(choice >> 16 & 3)};
     struct error *error = runtimes_categorise(profile) ?: overview_init(&overview, profile, &selection);
     if (error) {
         error_destroy(error);

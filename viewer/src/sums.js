@@ -75,6 +75,7 @@ export function childrenOf({ profile, sums, before, state }, branch) {
     if (!stack || !sums[key][leaf]) return;
     const child = found.get(fn) ??
       { fn, category: profile.category[stack], value: 0, before: 0, self: 0, parent: branch, members: [] };
+    if (sums[key][leaf] > child.value) child.category = profile.category[stack];
     child.value += sums[key][leaf];
     child.before += before?.[key][leaf] ?? 0;
     child.self += stack === leaf ? sums.self[leaf] : 0;
@@ -82,9 +83,11 @@ export function childrenOf({ profile, sums, before, state }, branch) {
     found.set(fn, child);
   };
   const { members } = branch;
-  if (!state.inverted) for (const child of profile.children[members[0]]) add(child, child);
-  else if (!branch.parent) for (let i = 1; i < profile.count; i++) add(i, i);
-  else for (let i = 0; i < members.length; i += 2) add(profile.parent[members[i]], members[i + 1]);
+  if (state.inverted && !branch.parent) for (let i = 1; i < profile.count; i++) add(i, i);
+  for (let i = 0; i < members.length; i += 2) {
+    if (state.inverted) add(profile.parent[members[i]], members[i + 1]);
+    else for (const child of profile.children[members[i]]) add(child, child);
+  }
   branch.children = [...found.values()].sort((a, b) => b.value - a.value);
   return branch.children;
 }

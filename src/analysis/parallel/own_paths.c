@@ -1,5 +1,6 @@
 #include "analysis/parallel/own_paths.h"
 
+#include "analysis/categories.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -30,16 +31,14 @@ static enum role role_of(const struct profile *profile, const struct function *f
                                         "PyEval_AcquireThread",
                                         NULL};
     static const char *const openmp[] = {"libgomp", "libomp", "libiomp", NULL};
-    static const char *const libraries[] = {"libc.so",  "libc-2.",    "libm.so", "libstdc++", "libc++",
-                                            "libgcc_s", "libpthread", "ld-",     "[vdso]",    NULL};
-    static const char *const plumbing[] = {"std::sys", "std::thread", "std::rt::", "_start", NULL};
+    static const char *const plumbing[] = {"std::sys", "std::thread", "std::rt::", NULL};
     const char *name = profile_text(profile, function->name), *module = profile_module_name(profile, function->module);
     if (text_contains_any(name, locks))
         return ROLE_LOCK;
     if (text_starts_with_any(module, openmp))
         return ROLE_OPENMP;
-    return function->kind > FUNCTION_NAMELESS || function->category == CATEGORY_KERNEL ||
-                   text_starts_with_any(module, libraries) || text_starts_with_any(name, plumbing)
+    return function->kind > FUNCTION_NAMELESS || function->category == CATEGORY_KERNEL || is_system_library(module) ||
+                   text_equals(name, "_start") || text_starts_with_any(name, plumbing)
                ? ROLE_SYSTEM
                : ROLE_OWN;
 }

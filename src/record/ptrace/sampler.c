@@ -259,8 +259,8 @@ void sampler_serve(struct watch *watch, bool wait)
 
 void sampler_forget_dead(struct watch *watch)
 {
-    /* The last entry stays while any thread is held, since one may have changed its number in an exec. */
+
     for (size_t i = watch->held.count; i--;)
-        if (!tracee_is_held(watch->held.count > 1 ? (pid_t)watch->held.items[i] : 0))
+        if (!tracee_is_held((pid_t)watch->held.items[i]))
             forget_hold(watch, i);
 }

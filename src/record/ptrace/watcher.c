@@ -6,6 +6,7 @@
 
 #include "base/os.h"
 #include "record/command.h"
+#include "record/ptrace/tracee.h"
 #include "record/ptrace/watch.h"
 
 /* Ends the watcher's wait for a stop. Linux itself never sends it. */
@@ -47,18 +48,24 @@ static bool create_alarm(timer_t *alarm)
     return timer_create(CLOCK_MONOTONIC, &event, alarm) == 0;
 }
 
+/* A thread that has changed its number in an exec is on no list. */
+static bool holds_any(const struct watch *watch)
+{
+    return watch->held.count || tracee_is_held(0);
+}
+
 /* Serves threads as they stop, until none is held or the time has come. */
 static void serve_until(struct watcher *watcher, u64 deadline)
 {
     struct watch *watch = &watcher->watch;
-    if (!watch->held.count)
+    if (!holds_any(watch))
         return;
     /* It repeats, in case it first goes off just before the wait. */
     timer_settime(watcher->alarm, TIMER_ABSTIME,
                   &(struct itimerspec){timespec_of(watch->period), timespec_of(deadline)}, NULL);
     do
         sampler_serve(watch, monotonic_ns() < deadline);
-    while (watch->held.count && monotonic_ns() < deadline);
+    while (holds_any(watch) && monotonic_ns() < deadline);
     timer_settime(watcher->alarm, 0, &(struct itimerspec){0}, NULL);
     sampler_forget_dead(watch);
 }
@@ -117,7 +124,7 @@ static void watch_until_stopped(struct watcher *watcher)
         adapt_interval(watch, cpu - cpu_before);
         cpu_before = cpu;
         struct timespec deadline = timespec_of(next);
-        if (watch->roster.processes.count || watch->held.count || watch->setup.is_engine || watch_times_waits(watch))
+        if (watch->roster.processes.count || watch->setup.is_engine || watch_times_waits(watch) || holds_any(watch))
             sem_clockwait(&watcher->wake, CLOCK_MONOTONIC, &deadline);
         else
             sem_wait(&watcher->wake);
