@@ -82,8 +82,8 @@ def answer(build: Path) -> None:
 def sample(build: Path) -> None:
     """The program tells how much of its second went to interruptions. Noise only adds, so the lower quartile counts."""
     probe: Command = [build / "interruptions", 1, 10]
-    runs = [[float(output([*prefix, *probe])) for prefix in ([], PERF, [build / "spent", "record", "--engine=perf"])]
-            for _ in range(15)]
+    prefixes: list[Command] = [[], PERF, [build / "spent", "record", "--engine=perf"]]
+    runs = [[float(output([*prefix, *probe])) for prefix in prefixes] for _ in range(15)]
     plain, perf, ours = (sorted(column)[len(column) // 4] * 1e4 / 999 for column in zip(*runs))
     show("a sample's cost to the target, to perf's for only an address",
          f"{(ours - plain) / (perf - plain):.2f}x of {perf - plain:.1f} us")
