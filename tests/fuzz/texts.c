@@ -44,7 +44,7 @@ static void try_as_pattern(const char *text)
     regex_t regex;
     struct error *error = compile_pattern(text, &regex);
     if (!error) {
-        regexec(&regex, "std::vector<int>::push_back(int const&)", 0, NULL, 0);
+        (void)regexec(&regex, "std::vector<int>::push_back(int const&)", 0, NULL, 0);
         regfree(&regex);
     }
     error_destroy(error);
