@@ -120,6 +120,13 @@ def test_a_cpuprofile_from_node():
     assert answer["rows"][0]["name"] == "busy"
 
 
+@pytest.mark.parametrize("samples, stamps", [(["2"], [1]), ([2], ["1"])])
+def test_a_cpuprofile_with_text_for_numbers_is_refused(samples, stamps):
+    head = {"functionName": "(root)", "id": 1, "children": [{"functionName": "f", "id": 2}]}
+    Path("it").write_text(json.dumps({"head": head, "samples": samples, "timestamps": stamps}))
+    assert "sample 1 is not a plain number" in run(spent(), "report", "it", status=1).stderr
+
+
 def test_pprof_there_and_back(tmp_path):
     need("go")
     record(program("inline.c"))

@@ -115,7 +115,10 @@ static struct error *read_samples(struct reader *reader, const json_t *document,
                            : add_imported_metric(reader->builder, "samples", "count", METRIC_SAMPLED, 0);
     double clock = 0;
     for (size_t i = 0; i < count; i++) {
-        u64 node = map_get(&reader->nodes, (u64)json_integer_value(json_array_get(samples, i)));
+        const json_t *id = json_array_get(samples, i);
+        if (!json_is_integer(id) || (has_times && !json_is_number(json_array_get(deltas ?: stamps, i))))
+            return error_failure("it is damaged: the node or the time of sample %zu is not a plain number", i + 1);
+        u64 node = map_get(&reader->nodes, (u64)json_integer_value(id));
         if (!node)
             return error_failure("it is damaged: sample %zu is of a node that it does not have", i + 1);
         double step =
