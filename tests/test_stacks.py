@@ -74,7 +74,7 @@ def test_layouts(engine, flags):
 @pytest.mark.parametrize("mode, function", [("nocfi", "bare_loop"), ("badcfi", "lying_loop")])
 def test_a_caller_is_never_guessed(engine, mode, function):
     stacks = stacks_of(program("odd_code.c"), mode)
-    assert stacks.share(rf"^\[cut\];{function}$") > 90
+    assert stacks.share(rf"^\[cut\];{function}$") == stacks.share(f"{function}$") > 70
     assert stacks.share("decoy") == 0
     assert function in finding(report(), "stacks-cut")["message"]
 

@@ -164,11 +164,13 @@ static u64 cost_of_stop(const struct watched_thread *thread, const struct thread
     return way_there + held + MIN(way_back, 2 * held);
 }
 
-/* The median of three, so that one slow sample, as when an unwind table is loaded, does not lower the rate. */
+/* The median of three, so that one slow sample, as when an unwind table is loaded, does not lower the rate. It falls
+ * gradually, or after a short bad spell one sample would stand for as much time as a hundred others. */
 static void schedule_next(struct watch *watch, struct watched_thread *thread, u64 stall)
 {
     u64 low = MIN(thread->stalls[0], thread->stalls[1]), high = MAX(thread->stalls[0], thread->stalls[1]);
-    thread->interval = MAX(low, MIN(high, stall)) * RUN_PER_STALL;
+    u64 affordable = MAX(low, MIN(high, stall)) * RUN_PER_STALL;
+    thread->interval = MIN(affordable, MAX(thread->interval, watch->period) * 3 / 2);
     thread->stalls[1] = thread->stalls[0];
     thread->stalls[0] = stall;
     /* Ticks come when they come, so what one sample is late the next may be early. */
@@ -259,7 +261,6 @@ void sampler_serve(struct watch *watch, bool wait)
 
 void sampler_forget_dead(struct watch *watch)
 {
-
     for (size_t i = watch->held.count; i--;)
         if (!tracee_is_held((pid_t)watch->held.items[i]))
             forget_hold(watch, i);
