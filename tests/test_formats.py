@@ -201,6 +201,8 @@ def test_a_sample_in_the_kernel_stays_there_without_a_kernel_chain():
     run("perf", "record", "-q", "-e", "cpu-clock", "-g", "--user-callchains", "-o", "perf.data", "dd", "if=/dev/zero",
         "of=/dev/null", "bs=1M", "count=9000")
     assert report("perf.data", "--by", "category")["rows"][0]["name"] == "kernel"
+    top = report("perf.data")["rows"][0]["name"]
+    assert re.search(rf" {re.escape(top)}$", Path("/proc/kallsyms").read_text(), re.MULTILINE)
 
 
 def test_perf_script_without_times():

@@ -19,6 +19,9 @@ struct perf_object {
     struct module_names *names;
     struct rule_table *rules;
     struct map locations, found_rules; /* by offset */
+    bool is_loading;                   /* `names` belongs to `loader`, and the locations wait for it */
+    pthread_t loader;
+    id_vector waiting;
 };
 
 struct perf_object *perf_code_object(struct perf_code *code, const struct perf_file_identity *identity)
@@ -106,6 +109,23 @@ static bool is_running_kernel(struct perf_object *kernel)
     return address && kernel->anchor_address;
 }
 
+static void *load_kernel_names(void *argument)
+{
+    struct perf_object *kernel = argument;
+    kernel->names = module_names_create_for_kernel(kernel->module);
+    return NULL;
+}
+
+/* The kernel takes as long to list its symbols as all the rest of a small file takes to read. */
+static void start_loading_kernel_names(struct perf_object *kernel)
+{
+    struct error *error = thread_start("spent-kernel", load_kernel_names, kernel, &kernel->loader);
+    kernel->is_loading = !error;
+    if (error)
+        load_kernel_names(kernel);
+    error_destroy(error);
+}
+
 static void open_object(struct perf_code *code, struct perf_object *object)
 {
     struct perf_file_identity *identity = &object->identity;
@@ -130,10 +150,10 @@ static void open_object(struct perf_code *code, struct perf_object *object)
     if (object->binary)
         object->names = module_names_create(object->module, object->binary, &(struct debug_search){0});
     else if (identity->is_kernel && is_running_kernel(object))
-        object->names = module_names_create_for_kernel(object->module);
-    builder->profile->modules.items[object->module].flags = object->names ? module_names_flags(object->names)
-                                                            : kind == MODULE_ANONYMOUS ? 0
-                                                                                       : MODULE_UNREADABLE;
+        start_loading_kernel_names(object);
+    if (!object->is_loading && kind != MODULE_ANONYMOUS)
+        builder->profile->modules.items[object->module].flags =
+            object->names ? module_names_flags(object->names) : MODULE_UNREADABLE;
 }
 
 static u64 address_of(struct perf_code *code, struct perf_object *object, u64 offset)
@@ -145,6 +165,16 @@ static u64 address_of(struct perf_code *code, struct perf_object *object, u64 of
     return offset;
 }
 
+static u32 frame_at(struct perf_code *code, struct perf_object *object, u64 address)
+{
+    /* Where functions begin is unknown, and a row for each address would say nothing. */
+    if (!object->names)
+        return builder_intern(code->builder, TABLE_FRAMES,
+                              &(struct frame){builder_nameless_function(code->builder, object->module, 0, true)});
+    module_names_look_up(object->names, address + object->shift);
+    return module_names_store(object->names, code->builder);
+}
+
 u32 perf_code_location(struct perf_code *code, struct perf_object *object, u64 offset)
 {
     u32 id = (u32)map_get(&object->locations, offset);
@@ -152,16 +182,11 @@ u32 perf_code_location(struct perf_code *code, struct perf_object *object, u64 o
         return id;
     struct location location = {address_of(code, object, offset)};
     location.module = object->module;
-    if (object->names) {
-        module_names_look_up(object->names, location.address + object->shift);
-        location.frame = module_names_store(object->names, code->builder);
-    } else {
-        /* Where functions begin is unknown, and a row for each address would say nothing. */
-        location.frame =
-            builder_intern(code->builder, TABLE_FRAMES,
-                           &(struct frame){builder_nameless_function(code->builder, object->module, 0, true)});
-    }
+    if (!object->is_loading)
+        location.frame = frame_at(code, object, location.address);
     id = builder_append(code->builder, TABLE_LOCATIONS, &location);
+    if (object->is_loading)
+        vector_push(&object->waiting, id);
     map_put(&object->locations, offset, id);
     return id;
 }
@@ -179,6 +204,22 @@ const struct unwind_rule *perf_code_rule(struct perf_code *code, struct perf_obj
     return found == object ? NULL : found;
 }
 
+void perf_code_finish(struct perf_code *code)
+{
+    struct profile *profile = code->builder->profile;
+    MAP_EACH (struct perf_object, object, &code->objects) {
+        if (!object->is_loading)
+            continue;
+        pthread_join(object->loader, NULL);
+        object->is_loading = false;
+        profile->modules.items[object->module].flags = module_names_flags(object->names);
+        VECTOR_EACH (id, &object->waiting) {
+            u32 frame = frame_at(code, object, profile->locations.items[*id].address);
+            profile->locations.items[*id].frame = frame;
+        }
+    }
+}
+
 void perf_code_deinit(struct perf_code *code)
 {
     MAP_EACH (struct perf_object, object, &code->objects) {
@@ -187,6 +228,7 @@ void perf_code_deinit(struct perf_code *code)
         binary_destroy(object->binary);
         map_deinit(&object->locations);
         map_deinit(&object->found_rules);
+        vector_deinit(&object->waiting);
         free(object);
     }
     map_deinit(&code->objects);

@@ -29,4 +29,6 @@ void perf_object_set_anchor(struct perf_object *kernel, const char *symbol, u64 
 u32 perf_code_location(struct perf_code *code, struct perf_object *object, u64 offset);
 /* NULL if there is none. */
 const struct unwind_rule *perf_code_rule(struct perf_code *code, struct perf_object *object, u64 offset, bool in_call);
+/* The kernel's locations have no names before this. It must follow the last look-up, and come before the deinit. */
+void perf_code_finish(struct perf_code *code);
 void perf_code_deinit(struct perf_code *code);

@@ -314,6 +314,7 @@ static struct error *read_perf_data(struct input *input, const struct load_optio
         else
             perf_tasks_follow(&reader.tasks, &header, body);
     }
+    perf_code_finish(&reader.code);
     if (lost_records || lost_samples)
         builder_append(builder, TABLE_LOSSES, &(struct loss){0, MAX(lost_records, lost_samples)});
     choose_default(builder->profile);
