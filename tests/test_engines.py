@@ -34,6 +34,12 @@ def test_a_thread_is_taken_over_and_handed_back_with_nothing_counted_twice():
     assert "ptrace" in report()["notes"][0]
 
 
+@pytest.mark.parametrize("kind, threads", [("calls", 1), ("faults", 1), ("calls", 4)])
+def test_brief_entries_to_the_kernel_do_not_draw_the_samples(engine, kind, threads):
+    truth = float(record(program("kernel_entries.c"), kind, threads, says="").stdout)
+    assert Stacks().share("work;compute") == about(truth, 18)
+
+
 def test_engine_perf_never_traces():
     record(program("deep.c", SHORT), 5000, 128, options=["--engine", "perf", "--wall"])
     assert Stacks().share(r"^\[cut\]") > 90 and not report()["notes"]

@@ -154,6 +154,18 @@ u64 proc_field(pid_t pid, const char *file, const char *key, int base)
     return strtoull(find_field(pid, file, key, &content), NULL, base);
 }
 
+u64 proc_last_ran(pid_t tid)
+{
+    SCOPED_BUFFER(content);
+    proc_read(tid, "sched", &content);
+    const char *line = strstr(buffer_text(&content), "\nse.exec_start"), *colon = line ? strchr(line, ':') : NULL;
+    if (!colon)
+        return 0;
+    char *point;
+    u64 milliseconds = strtoull(colon + 1, &point, 10);
+    return *point == '.' ? milliseconds * NS_PER_MS + strtoull(point + 1, NULL, 10) : 0;
+}
+
 pid_t proc_inner_pid(pid_t pid)
 {
     SCOPED_BUFFER(content);

@@ -56,6 +56,8 @@ pid_t proc_live_thread(pid_t pid);
 /* The number after "KEY:" in /proc/PID/FILE, or 0. */
 u64 proc_field(pid_t pid, const char *file, const char *key, int base);
 
+/* When the thread was last on its core, by that core's own clock; 0 if the kernel does not tell. */
+u64 proc_last_ran(pid_t tid);
 /* Its number in its own pid namespace. */
 pid_t proc_inner_pid(pid_t pid);
 /* Its effective user. */

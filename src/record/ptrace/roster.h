@@ -19,6 +19,15 @@ struct wait_record {
     u8 useless_stops;
 };
 
+/* See visits.c. */
+struct visit_record {
+    u32 suspects;    /* a bit for each of its last samples from another core: the kernel may have caught that stop */
+    u32 spell, left; /* in samples */
+    u64 faults;      /* these two from when it was last considered */
+    struct thread_times times;
+    bool faults_often;
+};
+
 enum hold { HOLD_NONE, HOLD_FOR_CPU, HOLD_FOR_WAIT };
 
 struct watched_thread {
@@ -44,6 +53,7 @@ struct watched_thread {
     int held_on;          /* the core that it was running on, or -1 */
     u8 refusals;          /* in a row */
     u8 fruitless_samples; /* in a row, during a takeover */
+    struct visit_record visits;
     struct wait_record wait;
 };
 

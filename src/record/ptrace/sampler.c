@@ -106,7 +106,7 @@ void sampler_consider(struct watch *watch, struct watched_thread *thread, const 
 {
     /* Only a running thread is stopped, so that no timeout starts over again and again. */
     if (status->state == 'R' && !status->is_exiting && status->layout && watch->now >= thread->due_at &&
-        has_run_enough(watch, thread))
+        has_run_enough(watch, thread) && visits_allow_stop(watch, thread, status))
         sampler_hold(watch, thread, HOLD_FOR_CPU, status->core);
 }
 
@@ -223,6 +223,8 @@ static void serve_thread(struct watch *watch, struct watched_thread *thread, str
     thread->wait.accounted += thread->hold == HOLD_FOR_CPU ? monotonic_ns() - time : 0;
     schedule_next(watch, thread, cost_of_stop(thread, &times, time));
     note_repair(watch, repair);
+    if (thread->hold == HOLD_FOR_CPU)
+        visits_note_sample(thread, stop);
     if (!is_wanted || !remote_unwind_confirm(&watch->unwinder, space, thread->tid, time))
         return;
     if (thread->hold == HOLD_FOR_CPU)

@@ -6,8 +6,6 @@
 
 #include "record/ptrace/watch.h"
 
-static const u64 STAYS_BUSY_NS = 40 * NS_PER_MS;
-
 void turns_begin(struct watch *watch)
 {
     watch->pinned_to = -1;
@@ -30,21 +28,22 @@ void turns_take(struct watch *watch)
 static void move_to(struct watch *watch, int core)
 {
     cpu_set_t cores = watch->own_cores;
-    core = core >= 0 && core < CPU_SETSIZE && CPU_ISSET(core, &cores) ? core : -1;
+    core = watch_may_use_core(watch, core) ? core : -1;
     if (core == watch->pinned_to)
         return;
     if (core >= 0) {
         CPU_ZERO(&cores);
         CPU_SET(core, &cores);
     }
-    watch->pinned_to = sched_setaffinity(0, sizeof cores, &cores) ? -1 : core;
+    watch->cannot_move = sched_setaffinity(0, sizeof cores, &cores) != 0;
+    watch->pinned_to = watch->cannot_move ? -1 : core;
 }
 
 static size_t count_busy(const struct watch *watch, const struct watched_process *process)
 {
     size_t busy = 0;
     for (size_t i = 0; process->has_haskell && i < process->threads.count; i++)
-        busy += watch->now - process->threads.items[i]->busy_at < STAYS_BUSY_NS;
+        busy += watch_is_busy(watch, process->threads.items[i]);
     return busy;
 }
 
@@ -61,13 +60,17 @@ void turns_plan(struct watch *watch)
         watch->turns += busy;
         VECTOR_EACH (each, &(*process)->threads) {
             const struct watched_thread *thread = *each;
-            if (thread->is_sampled && !thread->hold && watch->now - thread->busy_at < STAYS_BUSY_NS &&
+            if (thread->is_sampled && !thread->hold && watch_is_busy(watch, thread) &&
                 (!next || thread->last_turn < next->last_turn))
                 next = thread;
         }
     }
     watch->next_turn = next ? next->tid : 0;
     watch->all_take_turns = watch->turns && watch->roster.processes.count == 1;
-    if (next || !watch->turns)
-        move_to(watch, next && watch->turns >= (size_t)CPU_COUNT(&watch->own_cores) ? next->core : -1);
+    bool has_turns = watch->turns;
+    if (next)
+        move_to(watch, next->visits.left || watch->turns >= (size_t)CPU_COUNT(&watch->own_cores) ? next->core : -1);
+    else if (!has_turns)
+        move_to(watch, visits_plan(watch));
+    watch->is_visiting = !has_turns && watch->pinned_to >= 0;
 }

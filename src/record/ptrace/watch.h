@@ -1,12 +1,12 @@
 /* The watcher's state, and the parts that work on it. Private to this folder. */
 #pragma once
 
-#include "record/ptrace/core_warmers.h"
+#include <sched.h>
 
+#include "record/ptrace/core_warmers.h"
 #include "record/ptrace/roster.h"
 #include "record/ptrace/tracee.h"
 #include "record/ptrace/watcher.h"
-#include <sched.h>
 
 /* An observation stands for at most this many of its intervals. More is [unsampled]. */
 enum { MOST_INTERVALS = 8 };
@@ -29,6 +29,8 @@ struct watch {
     pid_t next_turn; /* or 0 */
     size_t turns;    /* how many threads take them */
     int pinned_to;   /* the core that the watcher has moved to, or -1 */
+    bool is_visiting, cannot_move;
+    u64 visited_at; /* the last tick that found whom it had frozen */
     cpu_set_t own_cores;
     struct map sanitizers;
     struct map strangers; /* children, of ours or of an attached process, that are not the target's */
@@ -45,6 +47,16 @@ static inline bool watch_times_waits(const struct watch *watch)
 static inline bool watch_shares_core(const struct watch *watch)
 {
     return watch->now - watch->shared_core_at <= 2 * watch->interval;
+}
+
+static inline bool watch_may_use_core(const struct watch *watch, int core)
+{
+    return core >= 0 && core < CPU_SETSIZE && CPU_ISSET(core, &watch->own_cores);
+}
+
+static inline bool watch_is_busy(const struct watch *watch, const struct watched_thread *thread)
+{
+    return watch->now - thread->busy_at < 40 * NS_PER_MS;
 }
 
 /* The thread's task, unless the profile does not know it yet or any longer. The caller holds the collector's lock. */
@@ -82,6 +94,12 @@ void turns_begin(struct watch *watch);
 /* First thing in a tick, and last. */
 void turns_take(struct watch *watch);
 void turns_plan(struct watch *watch);
+
+/* visits.c: samples a thread from its own core, where it enters the kernel often. */
+bool visits_allow_stop(struct watch *watch, struct watched_thread *thread, const struct proc_status *status);
+void visits_note_sample(struct watched_thread *thread, const struct tracee_stop *stop);
+/* Counts those that wait among the turns. Returns the core to wake on, or -1. */
+int visits_plan(struct watch *watch);
 
 /* handover.c: takes threads over from the perf engine, and hands them back. */
 void handover_begin(struct watch *watch, pid_t pid, pid_t tid);

@@ -105,7 +105,10 @@ static void adapt_interval(struct watch *watch, u64 cpu_of_tick)
 {
     u64 share =
         watch_shares_core(watch) && watch->stops ? MAX(SHARED_TICK_SHARE / watch->stops, TICK_SHARE) : TICK_SHARE;
-    share = watch->turns ? MIN(share, TURN_SHARE) : share;
+    if (watch->is_visiting)
+        share = watch->turns > 1 ? TURN_SHARE : SHARED_TICK_SHARE;
+    else if (watch->turns)
+        share = MIN(share, TURN_SHARE);
     /* One slow tick, as when an unwind table is loaded, moves it only a little. */
     u64 wanted = MAX(watch->period, MIN(share * cpu_of_tick, 2 * watch->interval));
     watch->interval = (3 * watch->interval + wanted) / 4;
@@ -123,6 +126,9 @@ static void watch_until_stopped(struct watcher *watcher)
         u64 cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         adapt_interval(watch, cpu - cpu_before);
         cpu_before = cpu;
+        /* A visit is fair only if the timer begins it, and not the move to that core. */
+        if (watch->is_visiting)
+            next = MAX(next, monotonic_ns() + jittered(watch->period / 4, next));
         struct timespec deadline = timespec_of(next);
         if (watch->roster.processes.count || watch->setup.is_engine || watch_times_waits(watch) || holds_any(watch))
             sem_clockwait(&watcher->wake, CLOCK_MONOTONIC, &deadline);
