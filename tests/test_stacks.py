@@ -74,7 +74,8 @@ def test_layouts(engine, flags):
 @pytest.mark.parametrize("mode, function", [("nocfi", "bare_loop"), ("badcfi", "lying_loop")])
 def test_a_caller_is_never_guessed(engine, mode, function):
     stacks = stacks_of(program("odd_code.c"), mode)
-    assert stacks.share(rf"^\[cut\];{function}$") == stacks.share(f"{function}$") > 70
+    # The lying table is true of the function's first and last instructions.
+    assert stacks.share(rf"^\[cut\];{function}$") > max(70, stacks.share(f"{function}$") - 3)
     assert stacks.share("decoy") == 0
     assert function in finding(report(), "stacks-cut")["message"]
 
