@@ -47,7 +47,7 @@ static size_t count_busy(const struct watch *watch, const struct watched_process
     return busy;
 }
 
-void turns_plan(struct watch *watch)
+static void plan_haskell_turn(struct watch *watch)
 {
     const struct watched_thread *next = NULL;
 
@@ -67,10 +67,16 @@ void turns_plan(struct watch *watch)
     }
     watch->next_turn = next ? next->tid : 0;
     watch->all_take_turns = watch->turns && watch->roster.processes.count == 1;
-    bool has_turns = watch->turns;
     if (next)
         move_to(watch, next->visits.left || watch->turns >= (size_t)CPU_COUNT(&watch->own_cores) ? next->core : -1);
-    else if (!has_turns)
-        move_to(watch, visits_plan(watch));
-    watch->is_visiting = !has_turns && watch->pinned_to >= 0;
+}
+
+void turns_plan(struct watch *watch)
+{
+    plan_haskell_turn(watch);
+    watch->is_visiting = false;
+    if (watch->turns)
+        return;
+    move_to(watch, visits_plan(watch));
+    watch->is_visiting = watch->pinned_to >= 0;
 }
