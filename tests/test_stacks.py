@@ -75,7 +75,7 @@ def test_layouts(engine, flags):
 def test_a_caller_is_never_guessed(engine, mode, function):
     stacks = stacks_of(program("odd_code.c"), mode)
     # The lying table is true of the function's first and last instructions.
-    assert stacks.share(rf"^\[cut\];{function}$") > max(70, stacks.share(f"{function}$") - 3)
+    assert stacks.share(rf"^\[cut\];{function}$") > max(90, stacks.share(f"{function}$") - 3)
     assert stacks.share("decoy") == 0
     assert function in finding(report(), "stacks-cut")["message"]
 
